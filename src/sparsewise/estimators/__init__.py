@@ -1,0 +1,1 @@
+"""The scikit-learn classes: each validates, calls a solver and stores attributes."""

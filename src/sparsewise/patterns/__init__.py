@@ -1,0 +1,1 @@
+"""Everything over subsets of columns: scores, the factor, searches, enumeration and the chain."""

@@ -1,0 +1,79 @@
+"""Cross-validation folds, from an integer, a scikit-learn splitter or a list of splits."""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import check_cv
+
+from sparsewise.problem.factors import factor_of, is_tall, stack_factors
+from sparsewise.problem.sample import Sample
+from sparsewise.runtime.arrays import Floats, Ints
+from sparsewise.runtime.checks import check_number
+
+
+class Split(NamedTuple):
+    train: Ints
+    test: Ints
+
+
+def make_splits(sample: Sample, cv: Any, fold_groups: Any, rng: np.random.Generator) -> list[Split]:
+    """The splits of `cv` that have weight on both sides.
+
+    An integer shuffles, and keeps identical rows and the rows of one group together.
+    """
+    if fold_groups is not None and len(fold_groups) != len(sample.y):
+        raise ValueError(f"fold_groups has {len(fold_groups)} entries, but X has {len(sample.y)} rows.")
+    if isinstance(cv, Integral):
+        check_number("cv", cv, at_least=2, whole=True)
+        rows = sample.rows
+        labels = sample.first_copy if fold_groups is None else np.asarray(fold_groups)
+        units, distinct = pd.factorize(labels[rows], use_na_sentinel=False)
+        folds = min(int(cv), len(distinct))
+        fold = (rng.permutation(len(distinct)) % folds)[units]
+        pairs = [(rows[fold != k], rows[fold == k]) for k in range(folds)]
+    else:
+        everyone = np.arange(len(sample.y))
+        found = check_cv(cv).split(sample.X, sample.y, fold_groups)
+        pairs = [(everyone[np.asarray(train)], everyone[np.asarray(test)]) for train, test in found]
+    splits = [Split(*pair) for pair in pairs if all(sample.weights[side].any() for side in pair)]
+    if not splits:
+        raise ValueError(
+            f"cv gives no split with rows on both sides (n_samples={len(sample.rows)}). Cross-validation "
+            "needs two distinct rows or groups, and a generator of splits serves one fit only."
+        )
+    return splits
+
+
+def reduce_splits(sample: Sample, splits: list[Split]) -> tuple[Sample, list[Split]]:
+    """The same splits on triangular factors, where that is cheaper.
+
+    Rows that every split treats alike form one cell, and each cell is reduced once.
+    """
+    if not is_tall(sample, len(splits)):
+        return sample, splits
+    cell = np.zeros(len(sample.y), dtype=np.int64)
+    for side in (side for split in splits for side in split):
+        times = np.bincount(side, minlength=len(cell))
+        cell = pd.factorize(cell * (times.max() + 1) + times)[0]
+    cells = np.flatnonzero(np.bincount(cell, sample.weights))
+    if not is_tall(sample, len(cells)):
+        return sample, splits
+    members = [np.flatnonzero(cell == c) for c in cells]
+    reduced, blocks = stack_factors(sample.encoding, [factor_of(sample.subset(rows)) for rows in members])
+
+    def translate(side: Ints) -> Ints:
+        times = np.bincount(side, minlength=len(cell))
+        return np.concatenate([np.tile(b, times[rows[0]]) for b, rows in zip(blocks, members, strict=True)])
+
+    return reduced, [Split(*map(translate, split)) for split in splits]
+
+
+def pool_errors(sample: Sample, splits: list[Split], errors: Floats) -> tuple[Floats, Floats]:
+    """The weighted mean over folds of each column of `errors`, and its standard error."""
+    share = np.array([sample.subset(split.test).total_weight for split in splits])
+    mean = np.average(errors, axis=0, weights=share)
+    with np.errstate(invalid="ignore"):
+        spread = np.average((errors - mean) ** 2, axis=0, weights=share)
+    return mean, np.sqrt(spread / max(len(splits) - 1, 1))

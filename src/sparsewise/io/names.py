@@ -1,0 +1,79 @@
+"""Column names: tidying them, finding the one that a user means and listing them in messages."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from sparsewise.io.limits import MAX_COLUMNS, check_limit
+
+# What pandas and R call a column whose header cell was empty.
+_PLACEHOLDER = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
+_UNNAMED = "(unnamed column "
+
+
+def tidy(text: str) -> str:
+    """One spelling for texts that look alike on a screen."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").replace("\ufeff", "").split())
+
+
+def header_names(cells: Sequence[str], file: str) -> list[str]:
+    """A distinct name for each cell of a header."""
+    check_limit(len(cells), MAX_COLUMNS, f"columns in {file}", "Save a file with fewer columns.")
+    names = [
+        f"{_UNNAMED}{position})" if _PLACEHOLDER.fullmatch(name) else name
+        for position, name in enumerate(map(tidy, cells), 1)
+    ]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(
+            f"The header of {file} repeats {listed(repeated)}. "
+            "The table needs a header row that gives each column its own name."
+        )
+    return names
+
+
+def is_unnamed(name: str) -> bool:
+    return name.startswith(_UNNAMED)
+
+
+def find(wanted: Iterable[str], names: Sequence[str], what: str) -> list[str]:
+    """The entry of `names` that each wanted name means: itself, or its only match in another style."""
+    exact = set(names)
+    wanted = [tidy(name) for name in wanted]
+    if exact.issuperset(wanted):
+        return wanted
+    alike = defaultdict(list)
+    for name in names:
+        alike[_key(name)].append(name)
+    # A name that is asked for exactly cannot also stand in for another one.
+    taken = exact.intersection(wanted)
+    found = []
+    for name in wanted:
+        matches = [name] if name in exact else [match for match in alike[_key(name)] if match not in taken]
+        if len(matches) > 1:
+            raise ValueError(f"The {what} {name!r} could be any of {listed(matches)}. Give its exact name.")
+        if not matches:
+            close = difflib.get_close_matches(_key(name), list(alike))
+            nearest = [match for key in close for match in alike[key] if match not in taken]
+            hint = f"The nearest names are {listed(nearest)}" if nearest else f"There are {listed(names)}"
+            raise ValueError(f"The {what} {name!r} was not found. {hint}.")
+        found.append(matches[0])
+    return found
+
+
+def listed(names: Iterable[str], most: int = 10) -> str:
+    """Quoted names for a message, cut short when there are many."""
+    return shortened([repr(name) for name in names], most)
+
+
+def shortened(items: Sequence[str], most: int = 10) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _key(name: str) -> str:
+    return name.casefold().replace("_", " ")

@@ -1,0 +1,142 @@
+"""A table that can be read many times, chunk by chunk, from one file, several files or standard input."""
+
+import codecs
+import csv
+import glob
+import os
+import shutil
+import sys
+import tempfile
+import weakref
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+import pyarrow as pa
+
+from sparsewise.io.dates import DATE_ORDERS
+from sparsewise.io.names import listed
+from sparsewise.io.sources import Chunk, Dialect, Source, open_source
+from sparsewise.runtime.checks import check_choice
+
+Location = str | os.PathLike[str]
+
+
+class Table:
+    """The rows of `sources`, one file after another. Make one with `open_table`."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.sources = list(sources)
+        first = self.sources[0]
+        self.names = first.names
+        self.label = first.label if len(sources) == 1 else f"the {len(sources):,} files"
+        self.notes = [note for source in sources for note in source.notes]
+        for source in self.sources[1:]:
+            if different := set(source.names).symmetric_difference(self.names):
+                raise ValueError(
+                    f"{first.label} and {source.label} must have the same columns, "
+                    f"but only one of them has {listed(sorted(different))}."
+                )
+
+    def split(self) -> list["Table"]:
+        """One table for each file, to be read in other processes."""
+        return [Table([source]) for source in self.sources]
+
+    def chunks(self, columns: Sequence[str], as_text: Collection[str] = ()) -> Iterator[Chunk]:
+        """The cells of the named columns, a bounded number of rows at a time."""
+        for source in self.sources:
+            with _reading(source.label, source.dialect):
+                yield from (chunk for chunk in source.chunks(columns, as_text) if chunk.cells.num_rows)
+
+
+def open_table(
+    location: Location | Sequence[Location],
+    *,
+    encoding: str = "utf-8",
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """Open delimited text (plain or in gzip), Parquet or a workbook, and read its header.
+
+    Parameters
+    ----------
+    location : path or list of paths
+        A file, a glob, a folder of Parquet files, or "-" for standard input.
+    encoding : str
+        The encoding of a text file.
+    separator, decimal : str, optional
+        The character between cells, and "." or ",". By default the first rows decide.
+    date_order : {"dmy", "mdy"}, optional
+        How to read 01/02/2024 when no other date in its column tells.
+    sheet : str, optional
+        The sheet of a workbook. By default the largest.
+    """
+    if decimal is not None:
+        check_choice("decimal", decimal, (".", ","))
+    if date_order is not None:
+        check_choice("date_order", date_order, DATE_ORDERS)
+    if separator is not None:
+        separator = separator.replace("\\t", "\t")
+        check_choice("separator", separator, (",", ";", "\t", "|", " ", ":", "~"))
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(f"The encoding {encoding!r} is unknown. Try utf-8, cp1252 or utf-16.") from None
+    dialect = Dialect(codecs.lookup(encoding).name, separator, decimal, date_order, sheet)
+    locations = [location] if isinstance(location, str | os.PathLike) else location
+    if not locations:
+        raise ValueError("No file was given.")
+    return Table([_open(name, dialect) for one in locations for name in _expand(os.fspath(one))])
+
+
+def _expand(location: str) -> list[str]:
+    if os.path.isdir(location):
+        if files := sorted(map(str, Path(location).glob("*.parquet"))):
+            return files
+        raise ValueError(f"{location} is a folder with no Parquet files in it. Name a file.")
+    if location == "-" or os.path.exists(location):
+        return [location]
+    if files := sorted(glob.glob(os.path.expanduser(location), recursive=True)):
+        return files
+    raise ValueError(f"There is no file {location}.")
+
+
+def _open(name: str, dialect: Dialect) -> Source:
+    label = "standard input" if name == "-" else name
+    with _reading(label, dialect):
+        if name != "-" and os.path.isfile(name):
+            return open_source(Path(name).absolute(), label, dialect)
+        # A pipe can be read only once and a fit takes two passes, so it is copied to disk.
+        folder = tempfile.TemporaryDirectory(prefix="sparsewise-")
+        path = Path(folder.name, "table")
+        with (
+            nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as pipe,
+            path.open("wb") as copy,
+        ):
+            shutil.copyfileobj(pipe, copy)
+        try:
+            source = open_source(path, label, dialect)
+        except BaseException:
+            folder.cleanup()
+            raise
+        weakref.finalize(source, folder.cleanup)
+        return source
+
+
+@contextmanager
+def _reading(label: str, dialect: Dialect) -> Iterator[None]:
+    """Turn the failures of the underlying readers into one ValueError."""
+    try:
+        yield
+    except UnicodeError:
+        raise ValueError(
+            f"Cannot read {label} as {dialect.encoding} text. Set the encoding option: "
+            "files from Windows are often cp1252 or utf-16."
+        ) from None
+    except csv.Error as error:
+        raise ValueError(f"Cannot read {label}: {error}. Look for an unclosed quotation mark.") from None
+    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+        raise ValueError(f"Cannot read {label}: {getattr(error, 'strerror', None) or error}.") from None

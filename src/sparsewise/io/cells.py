@@ -23,10 +23,10 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 _CURRENCY = re.compile("[$€£¥₹]")
 _DIGITS = {
     mark: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:[{group} '’]\d{{3}})+|(?:,\d\d)+,\d{{3}}(?!,)))"
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:[{group} '’]\d{{3}})+{lakhs}))"
         rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
     )
-    for mark, group in (".,", ",.")
+    for mark, group, lakhs in ((".", ",", r"|(?:,\d\d)+,\d{3}"), (",", ".", ""))
 }
 _WITH_UNIT = re.compile(r"([A-Z]{3} |[A-Z]{1,2}\$ ?)?[-+]?\d[\d.,]*( ?[^\d.,]{1,8}[23]?)?")
 

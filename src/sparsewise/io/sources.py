@@ -227,7 +227,8 @@ class Sheet(_Grid):
                 book = CalamineWorkbook.from_filelike(file)
             names = book.sheet_names
             candidates = find([self.dialect.sheet], names, "sheet") if self.dialect.sheet else names
-            sheet = max(map(book.get_sheet_by_name, candidates), key=lambda one: one.height * one.width)
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in candidates)
+            sheet = max(sheets, key=lambda one: one.height * one.width)
         except CalamineError as error:
             raise OSError(f"it is not a sound workbook ({error})") from error
         if len(candidates) > 1:

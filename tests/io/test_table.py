@@ -55,6 +55,7 @@ FORMS = {
     "parquet index and categories": lambda h: h.astype({"district": "category"}).to_parquet(index=True),
     "parquet decimals": lambda h: h.assign(area=[Decimal(str(a)) for a in h.area]).to_parquet(),
     "xlsx": workbook,
+    "xlsx decimal commas": lambda h: workbook(h.assign(area=h.area.astype(str).str.replace(".", ","))),
     "xlsx off the corner": lambda h: workbook(h, startrow=2, startcol=1),
 }
 
@@ -145,6 +146,11 @@ def test_clean_numbers_never_become_python_strings(houses, learn, monkeypatch, f
     houses.loc[3, "area"] = np.nan
     recipe, _ = learn(FORMS[form](houses.drop(columns="district")))
     assert recipe.columns[0].fill == pytest.approx(houses.area.mean())
+
+
+def test_only_text_cells_of_a_sheet_can_be_ambiguous(learn):
+    with pytest.raises(ValueError, match=r"row 3 .*'1,234' could have a decimal mark"):
+        learn(workbook(pd.DataFrame({"x": [1.234, "1,234"], "price": [1.125, 2.5]})))
 
 
 def test_wide_table(learn):

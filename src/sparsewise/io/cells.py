@@ -19,6 +19,7 @@ GAPS = frozenset({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "
 NUMBER_GAPS = GAPS | {"None", "none", "na", "NAN", "Null", ".", "?", "-", "--", "–", "—"}
 
 _NUMBER_GAP_ARRAY = pa.array(list(NUMBER_GAPS))
+_DECISIVE_VOTES = 1000
 _TRUTH = {"true": 1.0, "false": 0.0}
 _CURRENCY = re.compile("[$€£¥₹]")
 _DIGITS = {
@@ -153,6 +154,8 @@ def decimal_mark(texts: Iterable[str], separator: str) -> str | None:
             marks = [mark for mark in ".," if read_number(text, mark) is not None]
             if len(marks) == 1:
                 votes[marks[0]] += 1
+                if votes[marks[0]] == _DECISIVE_VOTES:
+                    break
             in_doubt |= len(marks) == 2 and "," in text
     if votes:
         return votes.most_common(1)[0][0]

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from sparsewise.io.cells import NUMBER_GAPS, decimal_mark
+from sparsewise.io.cells import decimal_mark
 from sparsewise.io.layout import Record, filled, find_header, find_separator, header_cells, records
 from sparsewise.io.names import counted, find, header_names, is_unnamed, listed
 
@@ -24,6 +24,8 @@ CHUNK_CELLS = 2**21
 # Each column costs some time in each chunk, so the chunks of a wide table are up to this much larger.
 _WIDE_FACTOR = 4
 _HEAD_LINES = 200
+# Arrow builds a look-up table of these for every column, so a longer list is dear on wide tables.
+_PLAIN_GAPS = ("", "NA")
 _PLAIN_NUMBER = re.compile(r" *[-+]?\d*[.,]?\d+([eE][-+]?\d+)? *")
 
 
@@ -142,7 +144,7 @@ class Delimited(_Grid):
         self._numeric = {
             name
             for name, *cells in zip(self.names, *(row.cells for row in body[:10]), strict=False)
-            if any(cells) and all(_PLAIN_NUMBER.fullmatch(cell) or cell in ("", "NA") for cell in cells)
+            if any(cells) and all(_PLAIN_NUMBER.fullmatch(cell) or cell in _PLAIN_GAPS for cell in cells)
         }
 
     def chunks(self, columns: Sequence[str], as_text: Collection[str]) -> Iterator[Chunk]:
@@ -153,7 +155,7 @@ class Delimited(_Grid):
             pa.csv.ConvertOptions(
                 column_types={name: number if name in typed else pa.string() for name in columns},
                 include_columns=columns,
-                null_values=list(NUMBER_GAPS),
+                null_values=_PLAIN_GAPS,
                 decimal_point=self.dialect.decimal or ".",
                 check_utf8=False,
             )
@@ -233,10 +235,12 @@ class Sheet(_Grid):
             raise OSError(f"it is not a sound workbook ({error})") from error
         if len(candidates) > 1:
             self.notes.append(f"Read {sheet.name!r}, the largest of the sheets {listed(names)}.")
-        self.dialect = replace(self.dialect, decimal=self.dialect.decimal or ".")
+        grid = sheet.to_python(skip_empty_area=False)
+        texts = (value for values in grid[:_HEAD_LINES] for value in values if isinstance(value, str))
+        self.dialect = replace(self.dialect, decimal=self.dialect.decimal or decimal_mark(texts, ","))
         rows = [
             Record(number, number, [self._spell(value) for value in values])
-            for number, values in enumerate(sheet.to_python(skip_empty_area=False), 1)
+            for number, values in enumerate(grid, 1)
         ]
         self._take_header(rows[:_HEAD_LINES])
         body = list(self._data_rows(rows[self._header_end :]))
@@ -244,9 +248,13 @@ class Sheet(_Grid):
         self._cells = self._as_table(body, self.names)
 
     def _spell(self, value: object) -> str:
-        if isinstance(value, float):
-            return repr(value).removesuffix(".0").replace(".", self.dialect.decimal or ".")
-        return str(value)
+        if not isinstance(value, float):
+            return str(value)
+        text = repr(value).removesuffix(".0")
+        if self.dialect.decimal:
+            return text.replace(".", self.dialect.decimal)
+        # A fourth decimal keeps a true number from being taken for thousands.
+        return re.sub(r"(\.\d{3})$", r"\g<1>0", text)
 
     def chunks(self, columns: Sequence[str], as_text: Collection[str]) -> Iterator[Chunk]:
         yield Chunk(self._cells.select(columns), self._locate, self.dialect)

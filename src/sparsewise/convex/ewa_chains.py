@@ -1,0 +1,115 @@
+"""The chains behind the Laplace EWA: their states, their tuning and their share of the threads."""
+
+from functools import partial
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from sparsewise.convex.ewa_kernels import Block, State, Target, gibbs_steps, langevin_steps
+from sparsewise.problem.design import DenseDesign, Design
+from sparsewise.problem.prepare import Problem
+from sparsewise.runtime.arrays import Floats
+from sparsewise.runtime.running import Run
+
+N_CHAINS = 4
+_MAX_BLOCK = 1024
+_CHUNK_OPERATIONS = 5e7
+_DRAW_OPERATIONS = 200  # a coordinate's special functions and random numbers, as multiply-adds
+_STAGE_STEPS, _MAX_STAGES = 4, 24
+_TUNING_STEPS = 200
+
+
+class Chains:
+    """A fixed number of chains on exp(−F/τ), each with its own generator."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        penalties: Floats,
+        tau: float,
+        start: Floats,
+        rng: np.random.Generator,
+        run: Run,
+    ) -> None:
+        self.design, self.run = problem.design, run
+        self.target = _target(problem.design, penalties, tau)
+        residual, q = problem.y - problem.design.dot(start), self.target.loadings.shape[1]
+        self.states = [
+            State(start.copy(), residual.copy(), np.zeros(q), np.zeros(problem.p), np.zeros(problem.p))
+            for _ in range(N_CHAINS)
+        ]
+        self.rngs = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=N_CHAINS)]
+        self.widths = np.abs(start)  # the root mean square of each coefficient, lately
+        self.step_sizes: Floats | None = None  # by chain and column, once the moves are Langevin's
+        self.adapt()
+
+    @property
+    def step_cost(self) -> float:
+        """Roughly the multiply-adds in one step of one chain."""
+        sweep = 2 * (len(self.target.values) + len(self.target.rows) + self.target.loadings.size)
+        return sweep + _DRAW_OPERATIONS * len(self.widths) + 2 * self.block.directions.size
+
+    def advance(self, steps: int, tuning: bool = False) -> tuple[Floats, int]:
+        """Each chain's sum of estimates over some steps, and how many were taken before time ran out."""
+        for state in self.states:
+            state.sums[:] = state.squares[:] = 0
+        done, chunk = 0, max(int(_CHUNK_OPERATIONS / self.step_cost), 1)
+        while done < steps and not self.run.expired:
+            count = min(chunk, steps - done)
+            self.run.map(partial(self._step, steps=count, tuning=tuning), range(N_CHAINS))
+            done += count
+        if done and self.step_sizes is None:
+            self.widths = np.sqrt(sum(state.squares for state in self.states) / (done * N_CHAINS))
+        return np.array([state.sums for state in self.states]), done
+
+    def adapt(self) -> None:
+        """Fit the block moves to the latest widths.
+
+        Single coordinates crawl along the valleys that correlated columns make. The directions here are
+        conjugate under 2XᵀX/τ + diag(1/width²), so they follow those valleys and stop short of the kinks
+        at zero. A coefficient that the penalty pins near zero mixes well alone, and is left out.
+        """
+        if self.step_sizes is not None:
+            return
+        spread = np.sqrt(self.target.tau / 2)
+        wide = np.flatnonzero(self.widths > spread / 2)
+        members = wide[np.argsort(-self.widths[wide], kind="stable")[:_MAX_BLOCK]]
+        gram = self.design.gram(members)
+        root = np.linalg.cholesky(gram + np.diag((spread / self.widths[members]) ** 2 + 1e-11))
+        directions = np.ascontiguousarray(solve_triangular(root, spread * np.eye(len(members)), lower=True))
+        self.block = Block(members, directions, directions @ gram)
+
+    def warm_up(self) -> None:
+        """Take Gibbs steps until no coefficient is still spreading out."""
+        widest = np.maximum(self.widths, np.sqrt(self.target.tau / 2))
+        for stage in range(_MAX_STAGES):
+            if not self.advance(_STAGE_STEPS)[1]:
+                return
+            self.adapt()
+            if stage >= 2 and (self.widths < 2 * widest).all():
+                return
+            widest = np.maximum(widest, self.widths)
+
+    def switch_to_langevin(self) -> None:
+        """Go on by Langevin steps, sized to each coefficient's width given the others."""
+        variances = np.minimum(self.widths**2, self.target.tau / 2)
+        sizes = variances / (2 * self.target.tau * np.sqrt(len(variances)))
+        self.step_sizes = np.tile(sizes, (N_CHAINS, 1))
+        self.advance(_TUNING_STEPS, tuning=True)
+
+    def _step(self, chain: int, steps: int, tuning: bool) -> None:
+        state, rng = self.states[chain], self.rngs[chain]
+        if self.step_sizes is None:
+            gibbs_steps(self.target, state, self.block, np.empty((3, len(self.block.members))), rng, steps)
+        else:
+            work = np.empty((3, len(state.coefs)))
+            langevin_steps(self.target, state, self.step_sizes[chain], work, tuning, rng, steps)
+
+
+def _target(design: Design, penalties: Floats, tau: float) -> Target:
+    n, p = design.shape
+    if isinstance(design, DenseDesign):
+        rows, starts = np.empty(0, np.int32), n * np.arange(p + 1)
+        return Target(design.columns.ravel(), rows, starts, np.empty((p, 0)), penalties, tau)
+    rows, starts = design.stored.indices.astype(np.int32, copy=False), design.stored.indptr.astype(np.int64)
+    return Target(design.stored.data, rows, starts, np.ascontiguousarray(design.loadings), penalties, tau)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import qr, solve_triangular
 
 from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.checks import check_number
@@ -180,7 +180,7 @@ def _newton_step(edges: Floats, costs: Floats, residual: Floats) -> Floats:
     lengths = np.maximum(np.linalg.norm(edges, axis=1), 1e-100)
     system = np.zeros((d + k, k + 1))
     system[:d, :k], system[:d, k], system[d:, :k] = edges.T / lengths, residual, _ROUNDING * np.eye(k)
-    upper = np.linalg.qr(system, mode="r")[:k]
+    upper = qr(system, mode="r", check_finite=False)[0][:k]
     pull = upper[:, k] + solve_triangular(upper[:, :k], costs / (2 * lengths), trans="T", check_finite=False)
     return -solve_triangular(upper[:, :k], pull, check_finite=False) / lengths
 
@@ -202,5 +202,5 @@ def _reduced(X: Floats, y: Floats) -> tuple[Floats, Floats]:
         raise ValueError("There must be at least one candidate, and the candidates and y must be finite.")
     both /= np.abs(both).max(initial=0) or 1.0
     if len(both) > both.shape[1]:
-        both = np.linalg.qr(both, mode="r")
+        both = qr(both, mode="raw", check_finite=False)[1]
     return np.ascontiguousarray(both[:, :-1].T), both[:, -1]

@@ -44,6 +44,10 @@ class DenseDesign:
         chosen = self.columns[which]
         return chosen @ chosen.T
 
+    def scaled(self, factors: Floats) -> "DenseDesign":
+        """The design with each column multiplied by its factor."""
+        return DenseDesign(self.columns * factors[:, None])
+
 
 @dataclass(frozen=True)
 class SparseDesign:
@@ -69,6 +73,10 @@ class SparseDesign:
     def gram(self, which: Ints | slice = slice(None)) -> Floats:
         chosen, loadings = self.stored[which], self.loadings[which]
         return (chosen @ chosen.T).toarray() - loadings @ loadings.T
+
+    def scaled(self, factors: Floats) -> "SparseDesign":
+        stored = sparse.csr_array(sparse.diags_array(factors) @ self.stored)
+        return SparseDesign(stored, self.basis, self.loadings * factors[:, None])
 
 
 Design = DenseDesign | SparseDesign

@@ -12,7 +12,7 @@ from pandas.api import types
 from scipy import sparse
 from sklearn.utils import check_array
 
-from sparsewise.runtime.arrays import Floats, Ints, Matrix
+from sparsewise.runtime.arrays import Ints, Matrix
 
 MAX_LEVELS = 10_000
 _MAX_DENSE_INDICATORS = 20_000_000  # cells; more than this are stored sparse
@@ -69,6 +69,11 @@ class Encoding:
         widths = np.ones(self.n_features, dtype=np.int64)
         widths[list(self.levels)] = [len(levels) for levels in self.levels.values()]
         return np.repeat(np.arange(self.n_features), widths)
+
+    def features_of(self, columns: Ints) -> tuple[str, ...]:
+        """The names of the features that some columns come from."""
+        positions = np.unique(self.feature_of_column[columns]).tolist()
+        return tuple(f"x{j}" if self.names is None else self.names[j] for j in positions)
 
     def locate(self, features: Any, parameter: str) -> Ints:
         """The positions of features that the user gave by name, by position or as a mask."""
@@ -231,7 +236,7 @@ def _indicators(column: pd.Series, levels: tuple[str, ...], name: str) -> Matrix
     return sparse.csr_array((np.ones(n), positions[codes], np.arange(n + 1)), shape=(n, len(levels)))
 
 
-def _numbers(column: pd.Series, name: str) -> Floats:
+def _numbers(column: pd.Series, name: str) -> Matrix:
     """One numeric column. Dates count days since 1970, and durations count days."""
     if column.dtype.kind == "M" or types.infer_dtype(column) in ("date", "datetime"):
         column = pd.to_datetime(column, utc=True) - _EPOCH

@@ -41,7 +41,7 @@ class RowFactor:
             for chunk, at in _chunks(X, y, rows, mean):
                 yield chunk if (weights[at] == 1).all() else chunk * np.sqrt(weights[at])[:, None]
 
-        R = _well_conditioned_factor(sum(chunk.T @ chunk for chunk in centred()))
+        R = _well_conditioned_factor(np.asarray(sum(chunk.T @ chunk for chunk in centred())))
         if R is None:
             R = np.zeros((0, len(mean)))
             for chunk in centred():
@@ -86,7 +86,7 @@ def is_tall(sample: Sample, parts: int = 1) -> bool:
     p = sample.X.shape[1]
     if sample.constant is not None or (sparse.issparse(sample.X) and p > _MAX_SPARSE_COLUMNS):
         return False
-    return np.count_nonzero(sample.weights) > max(3 * parts * (p + 2), 500)
+    return len(sample.rows) > max(3 * parts * (p + 2), 500)
 
 
 def factor_of(sample: Sample) -> RowFactor:

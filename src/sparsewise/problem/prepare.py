@@ -12,7 +12,7 @@ from sparsewise.problem.design import Design, project, project_rows
 from sparsewise.problem.encoding import Encoding
 from sparsewise.problem.factors import factor_of, is_tall, stack_factors
 from sparsewise.problem.sample import Sample
-from sparsewise.runtime.arrays import Floats, Ints
+from sparsewise.runtime.arrays import Floats, Ints, Matrix
 
 _MAX_RANK_CHECK_ROWS = 4000
 
@@ -158,7 +158,7 @@ def _fixed_basis(
     basis, upper = np.empty((len(wanted), len(rows))), np.zeros((len(wanted), len(wanted)))
     fixed: list[int] = []
     for j in wanted:
-        column = sample.intercept_column if j == n_columns else sample.X[:, [j]]
+        column: Matrix = sample.intercept_column if j == n_columns else sample.X[:, [j]]
         values = (column.toarray() if sparse.issparse(column) else column).reshape(1, -1)[
             :, rows
         ] * root_weights

@@ -50,7 +50,7 @@ class Sample:
 
     def merged(self) -> "Sample":
         """The same sample with the weight of identical rows moved to the first of them."""
-        weights, counts = (np.bincount(self.first_copy, v, len(v)) for v in (self.weights, self.counts))
+        weights, counts = (np.bincount(self.first_copy, v, len(v)) * 1.0 for v in (self.weights, self.counts))
         return replace(self, weights=weights, counts=counts)
 
     def subset(self, rows: Ints) -> "Sample":

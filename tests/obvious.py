@@ -33,9 +33,7 @@ def all_fits(X, y, groups=None, include=(), intercept=True, max_size=None):
     for size in range(len(members) + 1 if max_size is None else max_size + 1):
         for pattern in combinations(members, size):
             columns, rank = sorted(j for group in pattern for j in group), rank_of(pattern)
-            if rank < len(columns) and any(
-                rank_of([h for h in pattern if h is not g]) == rank for g in pattern
-            ):
+            if rank < len(columns) and any(rank_of([h for h in pattern if h is not g]) == rank for g in pattern):
                 continue
             coef = np.zeros(p + 1)
             coef[fixed + columns] = np.linalg.lstsq(full[:, fixed + columns], y, rcond=1e-9)[0]

@@ -38,9 +38,7 @@ def test_the_duality_gap_is_zero(name, shape):
             assert gradient @ weights - gradient.min() < 1e-9
 
 
-@pytest.mark.parametrize(
-    ("n", "size", "radius"), [(30, 1, 1), (30, 3, 1), (30, 4, 0.3), (4, 2, 5), (30, 8, 9)]
-)
+@pytest.mark.parametrize(("n", "size", "radius"), [(30, 1, 1), (30, 3, 1), (30, 4, 0.3), (4, 2, 5), (30, 8, 9)])
 def test_the_best_subset_matches_brute_force(n, size, radius):
     for seed in range(3):
         X, y = candidates(n, 8, seed)

@@ -55,9 +55,7 @@ def test_orthonormal_columns_give_the_closed_form(tau):
 @pytest.mark.parametrize("shape", [(40, 8), (10, 20)])
 def test_draws_satisfy_the_identity_from_integration_by_parts(sampler, shape):
     problem, penalty, tau = problem_of(*correlated(*shape, 0.7)), 0.1, 0.01
-    chains = Chains(
-        problem, np.full(problem.p, penalty), tau, np.zeros(problem.p), np.random.default_rng(0), Run()
-    )
+    chains = Chains(problem, np.full(problem.p, penalty), tau, np.zeros(problem.p), np.random.default_rng(0), Run())
     chains.warm_up()
     if sampler == "langevin":
         chains.switch_to_langevin()
@@ -66,9 +64,7 @@ def test_draws_satisfy_the_identity_from_integration_by_parts(sampler, shape):
         chains.advance(2 if sampler == "gibbs" else 30)
         draws = np.array([state.coefs for state in chains.states]).T
         fitted = problem.design.dot(draws)
-        values.append(
-            2 * (fitted * (fitted - problem.y[:, None])).sum(axis=0) + penalty * np.abs(draws).sum(0)
-        )
+        values.append(2 * (fitted * (fitted - problem.y[:, None])).sum(axis=0) + penalty * np.abs(draws).sum(0))
     assert np.mean(values) == pytest.approx(problem.p * tau, rel=0.06)
 
 

@@ -26,9 +26,7 @@ def patterns(p):
 def projections(X, Y):
     """Each pattern's size, and its fit to each row of Y."""
     subsets = patterns(X.shape[1])
-    return np.array([len(S) for S in subsets]), np.array(
-        [Y @ X[:, S] @ np.linalg.pinv(X[:, S]) for S in subsets]
-    )
+    return np.array([len(S) for S in subsets]), np.array([Y @ X[:, S] @ np.linalg.pinv(X[:, S]) for S in subsets])
 
 
 @pytest.mark.parametrize("name", [name for name in theory.__all__ if name.islower()])
@@ -69,9 +67,7 @@ def test_screening_and_msc_obey_their_bounds(signal):
     k, fits = projections(X, Y)
     rss = ((fits - Y) ** 2).sum(axis=2).T
     weights = softmax(-rss / 4 - k / 2 + theory.pattern_log_prior(p, "screening")[k], axis=1)
-    assert ((np.einsum("ds,sdn->dn", weights, fits) - X @ coef) ** 2).mean() < theory.screening_bound(
-        X, coef, 1
-    )
+    assert ((np.einsum("ds,sdn->dn", weights, fits) - X @ coef) ** 2).mean() < theory.screening_bound(X, coef, 1)
     chosen = (rss + 1.1 * (np.sqrt(k) + np.sqrt(-2 * theory.pattern_log_prior(p)[k])) ** 2).argmin(axis=1)
     risk = ((fits[chosen, np.arange(200)] - X @ coef) ** 2).sum(axis=1).mean()
     assert risk < 3 * theory.msc_oracle_bound(X, X @ coef, 1).risk
@@ -108,18 +104,14 @@ def test_null_sizes_match_selection_over_all_patterns():
         simulated = k[(rss + penalty).argmin(axis=1)].mean()
         assert theory.expected_null_size(name, 3) == pytest.approx(simulated, rel=tolerance)
     assert theory.expected_null_size("msc", 100) < 0.002
-    assert theory.asymptotic_null_size("bic", 10**9) == pytest.approx(
-        theory.expected_null_size("bic", 10**9), 0.05
-    )
+    assert theory.asymptotic_null_size("bic", 10**9) == pytest.approx(theory.expected_null_size("bic", 10**9), 0.05)
 
 
 @pytest.mark.parametrize("n", [2, 5, 20])
 def test_restricted_singular_values_match_eigenvalues(n):
     X = unit_columns(n, 7)
     values = [np.linalg.eigvalsh(X[:, S].T @ X[:, S]) for S in combinations(range(7), 3)]
-    assert np.square(theory.restricted_singular_values(X, 3)) == pytest.approx(
-        [np.min(values), np.max(values)]
-    )
+    assert np.square(theory.restricted_singular_values(X, 3)) == pytest.approx([np.min(values), np.max(values)])
 
 
 @pytest.mark.parametrize(("n", "c"), [(30, 3.0), (6, 0.3), (30, 0.0), (3, 3.0)])

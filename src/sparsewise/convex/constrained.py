@@ -185,9 +185,7 @@ def _newton_step(edges: Floats, costs: Floats, residual: Floats) -> Floats:
     return -solve_triangular(upper[:, :k], pull, check_finite=False) / lengths
 
 
-def _on_ball(
-    columns: Floats, y: Floats, start: Floats | None = None, run: Run | None = None
-) -> ConstrainedFit:
+def _on_ball(columns: Floats, y: Floats, start: Floats | None = None, run: Run | None = None) -> ConstrainedFit:
     if start is not None:
         start = np.maximum(np.concatenate([[1 - np.abs(start).sum()], start, -start]), 0)
     fit = nearest_combination(ball_vertices(columns), y, start=start, run=run)

@@ -120,9 +120,7 @@ class _Batches:
         mean = by_chain.mean(axis=0)
         if len(self.steps) < _MIN_BATCHES:
             return mean, np.inf
-        scatter = sum(
-            ((sums - m * mean) ** 2).sum() / m for sums, m in zip(self.sums, self.steps, strict=True)
-        )
+        scatter = sum(((sums - m * mean) ** 2).sum() / m for sums, m in zip(self.sums, self.steps, strict=True))
         within = scatter / (N_CHAINS * len(self.steps) - 1) / total
         between = by_chain.var(axis=0, ddof=1).sum()
         # y has unit length, so a mean below the floor is zero to rounding.

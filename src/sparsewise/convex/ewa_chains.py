@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from sparsewise.convex.ewa_kernels import Block, State, Target, gibbs_steps, langevin_steps
-from sparsewise.problem.design import DenseDesign, Design
+from sparsewise.convex.residuals import Residual, entries_of
 from sparsewise.problem.prepare import Problem
 from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.running import Run
@@ -32,10 +32,10 @@ class Chains:
         run: Run,
     ) -> None:
         self.design, self.run = problem.design, run
-        self.target = _target(problem.design, penalties, tau)
-        residual, q = problem.y - problem.design.dot(start), self.target.loadings.shape[1]
+        self.target = Target(entries_of(problem.design), penalties, tau)
+        residual, q = problem.y - problem.design.dot(start), self.target.entries.loadings.shape[1]
         self.states = [
-            State(start.copy(), residual.copy(), np.zeros(q), np.zeros(problem.p), np.zeros(problem.p))
+            State(start.copy(), Residual(residual.copy(), np.zeros(q)), np.zeros(problem.p), np.zeros(problem.p))
             for _ in range(N_CHAINS)
         ]
         self.rngs = [np.random.default_rng(seed) for seed in rng.integers(2**63, size=N_CHAINS)]
@@ -46,7 +46,7 @@ class Chains:
     @property
     def step_cost(self) -> float:
         """Roughly the multiply-adds in one step of one chain."""
-        sweep = 2 * (len(self.target.values) + len(self.target.rows) + self.target.loadings.size)
+        sweep = 2 * sum(part.size for part in self.target.entries)
         return sweep + _DRAW_OPERATIONS * len(self.widths) + 2 * self.block.directions.size
 
     def advance(self, steps: int, tuning: bool = False) -> tuple[Floats, int]:
@@ -104,12 +104,3 @@ class Chains:
         else:
             work = np.empty((3, len(state.coefs)))
             langevin_steps(self.target, state, self.step_sizes[chain], work, tuning, rng, steps)
-
-
-def _target(design: Design, penalties: Floats, tau: float) -> Target:
-    n, p = design.shape
-    if isinstance(design, DenseDesign):
-        rows, starts = np.empty(0, np.int32), n * np.arange(p + 1)
-        return Target(design.columns.ravel(), rows, starts, np.empty((p, 0)), penalties, tau)
-    rows, starts = design.stored.indices.astype(np.int32, copy=False), design.stored.indptr.astype(np.int64)
-    return Target(design.stored.data, rows, starts, np.ascontiguousarray(design.loadings), penalties, tau)

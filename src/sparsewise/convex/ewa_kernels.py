@@ -3,10 +3,9 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
+from sparsewise.convex.residuals import Entries, Residual, correlation, subtract
 from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.compiled import inlined, kernel, routine
 
@@ -15,12 +14,9 @@ _ACCEPTANCE = 0.5  # what Langevin's step is tuned to
 
 
 class Target(NamedTuple):
-    """The density. Column j is values[starts[j] : starts[j + 1]], less its loadings on a basis."""
+    """The density."""
 
-    values: Floats
-    rows: NDArray[np.int32]  # the row of each value; empty for a dense design
-    starts: Ints
-    loadings: Floats  # p × q
+    entries: Entries
     penalties: Floats
     tau: float
 
@@ -29,8 +25,7 @@ class State(NamedTuple):
     """One chain's position, and its running totals."""
 
     coefs: Floats
-    residual: Floats  # y − Xβ, plus basis @ offset
-    offset: Floats
+    residual: Residual
     sums: Floats  # of estimates of the mean, one a step
     squares: Floats  # of the coefficients
 
@@ -45,35 +40,14 @@ class Block(NamedTuple):
 
 @routine
 def _correlation(target: Target, state: State, j: int) -> float:
-    """X_jᵀ(y − Xβ)."""
-    values, residual = target.values[target.starts[j] : target.starts[j + 1]], state.residual
-    total = 0.0
-    if len(target.rows):
-        rows = target.rows[target.starts[j] :]
-        for i in range(len(values)):
-            total += values[i] * residual[rows[i]]
-    else:
-        for i in range(len(values)):
-            total += values[i] * residual[i]
-    for i in range(len(state.offset)):
-        total -= target.loadings[j, i] * state.offset[i]
-    return total
+    return correlation(target.entries, state.residual, j)
 
 
 @routine
 def _move(target: Target, state: State, j: int, value: float) -> None:
     """Set β_j, and keep the residual in step."""
-    values, residual = target.values[target.starts[j] : target.starts[j + 1]], state.residual
-    change, state.coefs[j] = value - state.coefs[j], value
-    if len(target.rows):
-        rows = target.rows[target.starts[j] :]
-        for i in range(len(values)):
-            residual[rows[i]] -= change * values[i]
-    else:
-        for i in range(len(values)):
-            residual[i] -= change * values[i]
-    for i in range(len(state.offset)):
-        state.offset[i] -= change * target.loadings[j, i]
+    subtract(target.entries, state.residual, j, value - state.coefs[j])
+    state.coefs[j] = value
 
 
 @inlined
@@ -153,9 +127,9 @@ def gibbs_steps(target: Target, state: State, block: Block, work: Floats, rng: G
 
 
 @inlined
-def _proximal_step(coef: float, correlation: float, penalty: float, size: float) -> float:
+def _proximal_step(coef: float, pull: float, penalty: float, size: float) -> float:
     """A gradient step of this size on the squared error, then the proximal map of the penalty."""
-    z = coef + 2 * size * correlation
+    z = coef + 2 * size * pull
     return math.copysign(max(abs(z) - size * penalty, 0.0), z)
 
 

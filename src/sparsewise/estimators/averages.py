@@ -44,9 +44,7 @@ class PatternAverage(LinearModel):
         coefs = average.coefs if average.diffuse is None else average.coefs + average.diffuse
         self._keep_fit(problem, coefs, sigma or scaling.y_norm * np.sqrt(average.variance))
         self.inclusion_ = scaling.per_column(average.inclusion[space.group_of], forced=1.0)
-        self.visited_ = Visited.of(
-            space, average, isinstance(self, PosteriorAverage), average.diffuse is None
-        )
+        self.visited_ = Visited.of(space, average, isinstance(self, PosteriorAverage), average.diffuse is None)
         per_row = scaling.y_norm / np.sqrt(problem.n)
         self.diagnostics_ = Diagnostics(
             sampler=average.sampler,
@@ -79,9 +77,7 @@ class PatternAverage(LinearModel):
         supports = [self.visited_.columns_of(groups) for groups in patterns]
         return pd.DataFrame(
             {
-                "features": pd.Series(
-                    [self.encoding_.features_of(columns) for columns in supports], dtype=object
-                ),
+                "features": pd.Series([self.encoding_.features_of(columns) for columns in supports], dtype=object),
                 "support": pd.Series([tuple(columns.tolist()) for columns in supports], dtype=object),
                 "size": np.array([len(groups) for groups in patterns], dtype=int),
             }
@@ -111,9 +107,7 @@ class PosteriorAverage(PatternAverage):
         check_choice("kind", kind, ("observation", "mean"))
         matrix = self._encode(X)
         matrix = matrix.tocsr() if sparse.issparse(matrix) else matrix
-        return self.posterior_.intervals(
-            matrix, 1.0, self._predict(matrix), float(kind == "observation"), level
-        )
+        return self.posterior_.intervals(matrix, 1.0, self._predict(matrix), float(kind == "observation"), level)
 
     def coef_interval(self, level: float = 0.95) -> Floats:
         """Equal-tailed posterior intervals for `coef_`, p × 2."""

@@ -61,15 +61,11 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if cls.__doc__:
-            cls.__doc__ = cls.__doc__.replace("%(groups)s", GROUPS_PARAMETER).replace(
-                "%(common)s", COMMON_PARAMETERS
-            )
+            cls.__doc__ = cls.__doc__.replace("%(groups)s", GROUPS_PARAMETER).replace("%(common)s", COMMON_PARAMETERS)
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
-        vars(self).update(
-            {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
-        )
+        self.__dict__.update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to an array, a sparse matrix or a DataFrame, whose text and categorical columns are groups."""
@@ -79,35 +75,32 @@ class LinearModel(RegressorMixin, BaseEstimator):
         self._check_parameters()
         rng = as_generator(self.random_state)
         with Run(self.max_time, self.n_jobs, self.progress) as run:
-            sample = read_sample(X, y, sample_weight, self.weight_kind)
-            terms = Terms.read(
-                sample.encoding, self.fit_intercept, self.include, getattr(self, "groups", None)
-            )
+            sample, terms = self._read(X, y, sample_weight)
             # Solving on a copy leaves an earlier fit whole if this one fails or is interrupted.
             fitted = copy.copy(self)
             _forget_fit(fitted)
             fitted._solve(sample, terms, fold_groups, rng, run)
         _forget_fit(self)
-        vars(self).update(vars(fitted), encoding_=sample.encoding)
+        self.__dict__.update(vars(fitted), encoding_=sample.encoding)
         if hasattr(self, "diagnostics_"):
             self.diagnostics_.warn_unless_converged(type(self).__name__)
         return self
 
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Terms]:
+        sample = read_sample(X, y, sample_weight, self.weight_kind)
+        return sample, Terms.read(sample.encoding, self.fit_intercept, self.include, getattr(self, "groups", None))
+
     def _check_parameters(self) -> None:
         check_flag("fit_intercept", self.fit_intercept)
         check_flag("standardize", self.standardize)
-        check_number(
-            "max_time", None if self.max_time == np.inf else self.max_time, at_least=0, optional=True
-        )
+        check_number("max_time", None if self.max_time == np.inf else self.max_time, at_least=0, optional=True)
         check_number("n_jobs", self.n_jobs, whole=True, optional=True)
         if self.n_jobs == 0:
             raise ValueError("n_jobs must not be 0: use None or 1 for one thread, and -1 for all.")
         if not (isinstance(self.progress, bool) or self.progress == "auto"):
             raise ValueError(f"progress must be True, False or 'auto'; got {self.progress!r}.")
 
-    def _solve(
-        self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run
-    ) -> None:
+    def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
         raise NotImplementedError
 
     def _keep_fit(self, problem: Problem, coefs: Floats, sigma: float) -> None:
@@ -206,9 +199,7 @@ def as_generator(random_state: Any) -> np.random.Generator:
     elif isinstance(random_state, np.random.Generator):
         random_state = random_state.integers(2**63)
     elif not (random_state is None or (isinstance(random_state, Integral) and int(random_state) >= 0)):
-        raise ValueError(
-            f"random_state must be a seed of at least 0, a generator or None; got {random_state!r}."
-        )
+        raise ValueError(f"random_state must be a seed of at least 0, a generator or None; got {random_state!r}.")
     return np.random.default_rng(random_state)
 
 

@@ -96,9 +96,7 @@ class BayesianAveraging(PosteriorAverage):
         else:
             check_number("model_prior", self.model_prior, above=0, below=1)
 
-    def _solve(
-        self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run
-    ) -> None:
+    def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
         space = Space.of(prepare(sample, terms))
         average = bayesian_average(
             space,

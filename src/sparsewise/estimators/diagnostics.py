@@ -51,14 +51,10 @@ class Diagnostics:
             if self.timed_out
             else "NOT converged"
         )
-        inclusions = (
-            f" and at most {self.inclusion_error:.2g} in an inclusion" if self.inclusion_error else ""
-        )
+        inclusions = f" and at most {self.inclusion_error:.2g} in an inclusion" if self.inclusion_error else ""
         return f"{state} after {self.n_steps:,} steps; Monte Carlo error {number(self.mc_error)} in the fit{inclusions}"
 
     def warn_unless_converged(self, owner: str) -> None:
         if not self.converged:
             remedy = "Raise max_time" if self.timed_out else "Set a larger n_steps"
-            warnings.warn(
-                f"{owner}: {self}. {remedy} for a more exact answer.", ConvergenceWarning, stacklevel=2
-            )
+            warnings.warn(f"{owner}: {self}. {remedy} for a more exact answer.", ConvergenceWarning, stacklevel=2)

@@ -86,9 +86,7 @@ class ExponentialScreening(PatternAverage):
         check_choice("sampler", self.sampler, SAMPLERS)
         log_prior(self.prior, 0)
 
-    def _solve(
-        self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run
-    ) -> None:
+    def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
         space = Space.of(prepare(sample, terms))
         average = exponential_screening(
             space,
@@ -104,6 +102,4 @@ class ExponentialScreening(PatternAverage):
         self._keep_average(space, average, self.sigma)
 
     def _notes(self) -> list[str]:
-        return [
-            "Inclusion is the weight of the patterns that hold a column. It is not a posterior probability."
-        ]
+        return ["Inclusion is the weight of the patterns that hold a column. It is not a posterior probability."]

@@ -67,9 +67,7 @@ class SparseRegressor(PosteriorAverage):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _solve(
-        self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run
-    ) -> None:
+    def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
         problem = prepare(sample, terms)
         space, background, self.sparse_share_ = Space.of(problem), None, 0.0
         if problem.is_empty:

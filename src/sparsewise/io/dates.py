@@ -61,9 +61,7 @@ def to_days(cells: pa.ChunkedArray, order: str | None) -> np.ndarray:
     parts = [_parts(text) for text in texts]
     if order is None:
         refuse(
-            np.array(
-                [part.get("first", "").lstrip("0") != part.get("second", "").lstrip("0") for part in parts]
-            )[rows],
+            np.array([part.get("first", "").lstrip("0") != part.get("second", "").lstrip("0") for part in parts])[rows],
             "could have the day or the month first. Set the date order option to 'dmy' or 'mdy'",
         )
     times = pd.to_datetime([_iso(part, order) for part in parts], format="ISO8601", utc=True, errors="coerce")

@@ -186,9 +186,7 @@ def _recognise(name: str, chunk: Chunk) -> Column | None:
 
 def _refuse_total_row(chunk: Chunk, rows: Rows, tally: Tally) -> None:
     """A spreadsheet's closing row of totals would dominate the fit. Its label or its sums give it away."""
-    labelled = any(
-        _TOTAL.fullmatch(levels[-1]) and (levels == levels[-1]).sum() == 1 for levels in rows.texts.values()
-    )
+    labelled = any(_TOTAL.fullmatch(levels[-1]) and (levels == levels[-1]).sum() == 1 for levels in rows.texts.values())
     last = rows.numbers.iloc[-1].dropna()
     sums = tally.numbers["sum"][last.index]
     y = np.asarray(rows.y)

@@ -153,23 +153,17 @@ class Recipe:
             also = f" or with {weighting!r} at 0" if weighting else ""
             notes.append(f"Left out {counted(self.n_skipped, 'row')} with no value of {self.target!r}{also}.")
         for reason in dict.fromkeys(self.left_out.values()):
-            notes.append(
-                f"Left out {listed(n for n, why in self.left_out.items() if why == reason)}: {reason}."
-            )
+            notes.append(f"Left out {listed(n for n, why in self.left_out.items() if why == reason)}: {reason}.")
         texts = [column for column in self.columns if column.kind == "text"]
         numeric_gaps = Counter({column.name: column.gaps for column in self.columns if column.kind != "text"})
         notes += _gap_note(numeric_gaps, "with the training mean")
-        notes += _gap_note(
-            Counter({text.name: text.gaps for text in texts}), f"with the level {MISSING_LEVEL!r}"
-        )
+        notes += _gap_note(Counter({text.name: text.gaps for text in texts}), f"with the level {MISSING_LEVEL!r}")
         if dates := [column.name for column in self.columns if column.kind == "date"]:
             notes.append(f"Read {listed(dates)} as days since 1970-01-01.")
         for text in texts:
             folded = Counter(level.casefold() for level in text.levels)
             if twins := [level for level in text.levels if folded[level.casefold()] > 1]:
-                notes.append(
-                    f"In {text.name!r}, levels that differ only in case stay apart: {listed(twins)}."
-                )
+                notes.append(f"In {text.name!r}, levels that differ only in case stay apart: {listed(twins)}.")
         return notes
 
     def to_json(self) -> dict[str, Any]:
@@ -186,9 +180,7 @@ class Recipe:
             columns = tuple(Column(**one | {"levels": tuple(one["levels"])}) for one in saved["columns"])
             products = tuple((a, b) for a, b in saved["products"])
             recipe = replace(cls(**saved), columns=columns, products=products)
-            numeric = {
-                c.name for c in columns if c.kind in ("number", "date") and math.isfinite(float(c.fill))
-            }
+            numeric = {c.name for c in columns if c.kind in ("number", "date") and math.isfinite(float(c.fill))}
             texts = {c.name for c in columns if c.kind == "text" and c.fill in c.levels}
             if len(numeric | texts) == len(columns) > 0 and all(map(numeric.issuperset, recipe.products)):
                 return recipe
@@ -202,9 +194,7 @@ def _known_levels(found: pd.Categorical, column: Column, substitutions: Substitu
     folded = Counter(level.casefold() for level in codes)
     in_any_case = {level.casefold(): code for level, code in codes.items() if folded[level.casefold()] == 1}
     fill = str(column.fill)
-    recoded = np.array(
-        [codes.get(level, in_any_case.get(level.casefold(), -1)) for level in found.categories]
-    )
+    recoded = np.array([codes.get(level, in_any_case.get(level.casefold(), -1)) for level in found.categories])
     result = recoded[found.codes]
     if (unseen := result < 0).any():
         substitutions.unseen[column.name, fill].update(found[unseen])

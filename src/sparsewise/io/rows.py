@@ -81,9 +81,7 @@ def typed_rows(
             else:
                 values[:, position] = to_numbers(cells, chunk.dialect.decimal)
     texts = {column.name: to_levels(chunk.cells[column.name]) for column in columns if column.kind == "text"}
-    return Rows(
-        pd.DataFrame(values, columns=[column.name for column in numeric], copy=False), texts, y, weights
-    )
+    return Rows(pd.DataFrame(values, columns=[column.name for column in numeric], copy=False), texts, y, weights)
 
 
 @contextmanager

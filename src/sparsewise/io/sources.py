@@ -128,9 +128,7 @@ class Delimited(_Grid):
         lines: list[str] = []
         size = 0
         with self._open() as file:
-            while (
-                len(lines) < _HEAD_LINES and (size < 2**18 or len(lines) < 12) and (line := file.readline())
-            ):
+            while len(lines) < _HEAD_LINES and (size < 2**18 or len(lines) < 12) and (line := file.readline()):
                 lines.append(line)
                 size += len(line)
         if lines and "\0" in lines[0]:
@@ -138,9 +136,7 @@ class Delimited(_Grid):
         self._separator = self.dialect.separator or find_separator(lines)
         body = self._take_header(records(lines, self._separator))
         sample = islice((cell for row in body for cell in row.cells), 20_000)
-        self.dialect = replace(
-            self.dialect, decimal=self.dialect.decimal or decimal_mark(sample, self._separator)
-        )
+        self.dialect = replace(self.dialect, decimal=self.dialect.decimal or decimal_mark(sample, self._separator))
         self._numeric = {
             name
             for name, *cells in zip(self.names, *(row.cells for row in body[:10]), strict=False)
@@ -195,9 +191,7 @@ class Delimited(_Grid):
         irregular = re.match(blank, block) or re.search(rf"\n(?!\Z){blank}", block)
         if not irregular and not (quoted and (f'{separator} "' in block or block.count('"') % 2)):
             content = pa.py_buffer(block.encode())
-            reading = pa.csv.ReadOptions(
-                column_names=self.names, block_size=max(2**20, 2**11 * len(self.names))
-            )
+            reading = pa.csv.ReadOptions(column_names=self.names, block_size=max(2**20, 2**11 * len(self.names)))
             parsing = pa.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted)
             for conversion in conversions:
                 with suppress(pa.ArrowInvalid):
@@ -209,9 +203,7 @@ class Delimited(_Grid):
         text = block.removesuffix("\n") + "\n\n"
         *rows, last = records(io.StringIO(text), self._separator, line)
         if last.cells:
-            raise ValueError(
-                f"Line {last.line:,} of {self.label} opens a quotation mark that is never closed."
-            )
+            raise ValueError(f"Line {last.line:,} of {self.label} opens a quotation mark that is never closed.")
         return self._data_rows(rows)
 
     def _locate(self, block: str, line: int, row: int) -> str:
@@ -239,8 +231,7 @@ class Sheet(_Grid):
         texts = (value for values in grid[:_HEAD_LINES] for value in values if isinstance(value, str))
         self.dialect = replace(self.dialect, decimal=self.dialect.decimal or decimal_mark(texts, ","))
         rows = [
-            Record(number, number, [self._spell(value) for value in values])
-            for number, values in enumerate(grid, 1)
+            Record(number, number, [self._spell(value) for value in values]) for number, values in enumerate(grid, 1)
         ]
         self._take_header(rows[:_HEAD_LINES])
         body = list(self._data_rows(rows[self._header_end :]))
@@ -271,9 +262,7 @@ class Parquet(Source):
 
         schema = read_schema(self.path)
         names = header_names(schema.names, self.label)
-        self._stored = {
-            name: field.name for name, field in zip(names, schema, strict=True) if _is_scalar(field.type)
-        }
+        self._stored = {name: field.name for name, field in zip(names, schema, strict=True) if _is_scalar(field.type)}
         self.names = list(self._stored)
         self.dialect = replace(self.dialect, decimal=self.dialect.decimal or ".")
         if others := [name for name in names if name not in self._stored]:

@@ -39,6 +39,4 @@ def empty_average(space: Space) -> Average:
     problem, draws = space.problem, new_draws(_EMPTY_DRAWS, 1, True)
     draws.info["variance"] = variance = float(problem.y.any()) / max(problem.dof - 2, 1)
     nothing = np.zeros(problem.p)
-    return Average(
-        np.zeros(space.size), nothing, variance, draws, draws.select([0]), "exact", 1, log_total=0.0
-    )
+    return Average(np.zeros(space.size), nothing, variance, draws, draws.select([0]), "exact", 1, log_total=0.0)

@@ -17,9 +17,7 @@ from sparsewise.runtime.running import Run
 SAMPLERS = ("auto", "exact", "adaptive", "uniform")
 _CHEAP_ENUMERATION = 1.5 * 2**20  # about what a converged chain costs
 _SCREENING = Goal(fit_tolerance=0.1, inclusion_tolerance=0.025, least_seconds=0.002, most_seconds=10)
-_BAYES = Goal(
-    fit_tolerance=0.05, inclusion_tolerance=0.005, least_seconds=0.01, most_seconds=20, with_coefs=True
-)
+_BAYES = Goal(fit_tolerance=0.05, inclusion_tolerance=0.005, least_seconds=0.01, most_seconds=20, with_coefs=True)
 # The pilot need only be right about σ, which varies far less than the fit does.
 _PILOT = Goal(0.3, np.inf, least_seconds=0.0005, most_seconds=2, label="Estimating the noise")
 
@@ -80,15 +78,13 @@ def exponential_screening(
         variance = pilot.variance
         if seeds:  # the pilot's chains may have found more than the search did
             best = int(np.argmax(pilot.leaders.info["score"]))
-            found = pilot.leaders.groups[best, : pilot.leaders.info["size"][best]].astype(np.int64)
+            found = pilot.leaders.patterns()[best]
             if pilot.leaders.info["score"][best] > seeds[0].score + 1e-6:
                 seeds.insert(0, seeds[0]._replace(pattern=found))
     else:
         variance = (sigma / space.problem.scaling.y_norm) ** 2
     target = Target(space, space.columns, screening_score(space, prior, variance, temperature), variance)
-    result, _ = average(
-        target, replace(_SCREENING, n_steps=n_steps, burn_in=burn_in), sampler, rng, run, seeds
-    )
+    result, _ = average(target, replace(_SCREENING, n_steps=n_steps, burn_in=burn_in), sampler, rng, run, seeds)
     if sigma is None and pilot.sampler != "exact":
         result = replace(
             result,

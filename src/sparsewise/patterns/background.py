@@ -54,9 +54,7 @@ def reweighted_columns(space: Space, design: Design, directions: Directions) -> 
     if directions.loadings is None:
         outside = max(1 - float(y @ y), 0.0)
         rotated = Columns(space.starts, space.members, np.zeros(space.problem.p), outside)
-        return rotated._replace(
-            dense=directions.coordinates, base=np.ones(len(y)), spectrum=spectrum, dense_y=y
-        )
+        return rotated._replace(dense=directions.coordinates, base=np.ones(len(y)), spectrum=spectrum, dense_y=y)
     plain = space.columns_without_gram(design)
     return plain._replace(
         dense=np.hstack([plain.dense, directions.coordinates]),

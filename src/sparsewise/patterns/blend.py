@@ -19,9 +19,7 @@ from sparsewise.patterns.space import Space
 from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.running import Run
 
-_GOAL = Goal(
-    fit_tolerance=0.1, inclusion_tolerance=0.03, least_seconds=0.008, most_seconds=15, with_coefs=True
-)
+_GOAL = Goal(fit_tolerance=0.1, inclusion_tolerance=0.03, least_seconds=0.008, most_seconds=15, with_coefs=True)
 _LOG_G = np.arange(0, 36, 0.25)
 _LOG_RATIO = np.arange(-7, 22, 0.25)  # the background's signal-to-noise ratio
 TUNE = dict(zero=0.3, a=0.05, b=0.3, c0=0.3, c1=0.0, gp=1.5, gq=2.0, g0=4.0, kp=1.0, gc=30.0)
@@ -86,9 +84,7 @@ def ridge_score(space: Space, spectrum: Floats) -> Score:
     by_size = -T["kp"] * np.log1p(np.arange(max_size + 1))
     size_cost = T["c0"] + T["c1"] * g / (g + T["gc"])
     g_prior -= np.log(np.exp(by_size[:200] - np.outer(size_cost, np.arange(len(by_size[:200])))).sum(axis=1))
-    offsets = tabulate(
-        space, lambda size, _: by_size[size] - log_binomial(space.size, size), max_size, np.inf
-    )
+    offsets = tabulate(space, lambda size, _: by_size[size] - log_binomial(space.size, size), max_size, np.inf)
     variances = Variances(g, t, g_prior[:, None] + (t_prior - log_determinant / 2), size_cost)
     return Score(RIDGE, offsets, problem.dof / 2, problem.dof, variances=variances)
 

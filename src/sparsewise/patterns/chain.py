@@ -19,7 +19,7 @@ from sparsewise.patterns.factor import (
 from sparsewise.patterns.scores import RIDGE, Score, shrinkage
 from sparsewise.patterns.space import Columns
 from sparsewise.runtime.arrays import Floats, Ints, Mask
-from sparsewise.runtime.compiled import inlined, kernel, routine
+from sparsewise.runtime.compiled import inlined, int64, kernel, routine
 
 NOBODY = -1
 COUNT, SCORE, VARIANCE, RANK, BACKGROUND_DOF = range(5)  # the columns of Tally.scalars
@@ -145,11 +145,9 @@ def _propose(
     size, tickets, kind, u = chain.factor.state[0].size, len(proposal.tickets), rng.random(), rng.random()
     if kind < proposal.cluster_share:
         which = int(kind / proposal.cluster_share * len(proposal.clusters))
-        return _within_cluster(
-            proposal.clusters[which], proposal.cluster_weights[which], chain.held, u, rng.random()
-        )
+        return _within_cluster(proposal.clusters[which], proposal.cluster_weights[which], chain.held, u, rng.random())
     if kind < proposal.cluster_share + proposal.swap_share:
-        entering, total = np.int64(proposal.tickets[int(rng.random() * tickets)]), entry_total + exit_total
+        entering, total = int64(proposal.tickets[int(rng.random() * tickets)]), entry_total + exit_total
         if size == 0 or chain.held[entering]:
             return NOBODY, NOBODY, 0.0
         leaving = _pick(groups, size, entry, 1.0, extra, u * total)
@@ -162,7 +160,7 @@ def _propose(
     total = tickets + exit_total
     u *= total
     if u < tickets or size == 0:
-        group = np.int64(proposal.tickets[min(int(u), tickets - 1)])
+        group = int64(proposal.tickets[min(int(u), tickets - 1)])
     else:
         group = _pick(groups, size, entry, 0.0, extra, u - tickets)
     ratio = (entry[group] + extra[group]) / entry[group]
@@ -202,9 +200,7 @@ def _within_cluster(cluster: Ints, weights: Floats, held: Mask, u: float, v: flo
 
 
 @inlined
-def _exchange(
-    columns: Columns, score: Score, chain: Chain, leaving: int, entering: int, threshold: float
-) -> bool:
+def _exchange(columns: Columns, score: Score, chain: Chain, leaving: int, entering: int, threshold: float) -> bool:
     """Make the move if the new score is above `threshold`, and otherwise leave the pattern as it was."""
     factor, state = chain.factor, chain.factor.state[0]
     rank, size, kept = state.rank, state.size, state.rank

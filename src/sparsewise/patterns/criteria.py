@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betainc, betaln, expit, log_expit, logsumexp, roots_laguerre
+from scipy.special import betainc, betaln, expit, log_expit, roots_laguerre
 
-from sparsewise.patterns.priors import log_binomial, log_prior
+from sparsewise.patterns.priors import log_binomial, normalised_log_prior
 from sparsewise.runtime.arrays import Floats
 
 CRITERIA = ("msc", "aic", "cp", "bic", "bic-prior", "ebic")
@@ -47,7 +47,7 @@ class Criterion:
             return rank * np.log(self.n)
         if self.name == "ebic":
             return rank * np.log(self.n) + 2 * log_binomial(self.p, size)
-        surprise = self._surprise()[size]
+        surprise = -normalised_log_prior(self.prior, self.p)[size]
         if self.name == "bic-prior":
             return rank * np.log(self.n) + 2 * surprise
         if self.sigma is not None:
@@ -59,11 +59,6 @@ class Criterion:
         penalty = np.full(size.shape, np.inf)
         penalty[usable] = self.n * np.logaddexp(0, np.log(self.K / spare[usable]) + log_x)
         return penalty
-
-    def _surprise(self) -> Floats:
-        """log(1/π_S) by size, with π scaled to sum to one over all patterns."""
-        weights = log_prior(self.prior, self.p)
-        return np.maximum(logsumexp(weights + log_binomial(self.p, np.arange(self.p + 1))) - weights, 0)
 
 
 def solve_log_dkhi(d: Floats, big_n: Floats, log_target: Floats) -> Floats:

@@ -37,6 +37,9 @@ class Draws(NamedTuple):
     def select(self, rows: Any) -> "Draws":
         return Draws(*(part[rows] for part in self))
 
+    def patterns(self) -> list[Ints]:
+        return [np.sort(row[:size]).astype(np.int64) for row, size in zip(self.groups, self.info["size"], strict=True)]
+
     def membership(self, n_groups: int) -> sparse.csr_array:
         """Draws × groups, true where the draw holds the group."""
         return _ragged(np.ones(self.groups.shape, dtype=bool), self.groups, self.info["size"], n_groups)
@@ -83,9 +86,7 @@ def join_draws(parts: list[Draws], width: int | None = None, count: int | None =
 
 
 @routine
-def record_draw(
-    score: Score, factor: Factor, value: float, draws: Draws, row: int, rng: np.random.Generator
-) -> None:
+def record_draw(score: Score, factor: Factor, value: float, draws: Draws, row: int, rng: np.random.Generator) -> None:
     state, info = factor.state[0], draws.info[row]
     s, s_squared, variance, spread = shrinkage(score, state.rank, residual(factor))
     info.size, info.rank, info.t, info.score, info.variance = state.size, state.rank, state.t, value, variance
@@ -109,9 +110,7 @@ def _normal(rng: np.random.Generator) -> float:
 
 
 @kernel
-def complete_draws(
-    columns: Columns, score: Score, factor: Factor, draws: Draws, rng: np.random.Generator
-) -> None:
+def complete_draws(columns: Columns, score: Score, factor: Factor, draws: Draws, rng: np.random.Generator) -> None:
     """Fill in the rest of draws that have only their groups and size."""
     state, value = factor.state[0], 0.0
     for row in range(len(draws.info)):

@@ -122,9 +122,7 @@ def enumerate_patterns(
 
 
 def _new_stack(space: Space, score: Score, with_coefs: bool) -> _Stack:
-    order = np.argsort(
-        -space.widths, kind="stable"
-    )  # late groups are visited most, so they are the narrow ones
+    order = np.argsort(-space.widths, kind="stable")  # late groups are visited most, so they are the narrow ones
     widths, columns = space.widths[order], space.columns_of(order)
     depth, side = int(widths[: len(score.offsets) - 1].sum()) + 2, len(columns) + 1
     schur = np.zeros((depth, side, side))
@@ -158,9 +156,7 @@ def _prune_kept(stack: _Stack) -> None:
     state["leader_bar"] = np.partition(scores, -LEADERS - 1)[-LEADERS - 1]
     state["priority_bar"] = np.partition(priorities, -_DRAWS - 1)[-_DRAWS - 1]
     tied = np.flatnonzero(scores == state["leader_bar"])[:LEADERS]
-    keep = np.union1d(
-        np.flatnonzero((scores > state["leader_bar"]) | (priorities > state["priority_bar"])), tied
-    )
+    keep = np.union1d(np.flatnonzero((scores > state["leader_bar"]) | (priorities > state["priority_bar"])), tied)
     state["kept"] = len(keep)
     stack.kept_masks[: len(keep)], stack.kept_scores[:, : len(keep)] = (
         stack.kept_masks[keep],

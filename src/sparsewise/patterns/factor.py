@@ -12,7 +12,7 @@ import numpy as np
 from sparsewise.patterns.scores import RIDGE, Score, log_weight
 from sparsewise.patterns.space import RANK_TOLERANCE, Columns, dot, inner_products
 from sparsewise.runtime.arrays import Floats, Ints
-from sparsewise.runtime.compiled import inlined, routine
+from sparsewise.runtime.compiled import inlined, int64, routine
 
 _STATE = np.dtype(
     [
@@ -45,9 +45,7 @@ def new_factor(columns: Columns, capacity: int) -> Factor:
     groups, order = np.zeros((2, room), dtype=np.int64)
     z, work = np.zeros((2, room))
     scratch = np.zeros(width + columns.sparse_rows)
-    return Factor(
-        np.zeros(1, _STATE), groups, order, np.zeros((room, room)), z, np.zeros(width), work, scratch
-    )
+    return Factor(np.zeros(1, _STATE), groups, order, np.zeros((room, room)), z, np.zeros(width), work, scratch)
 
 
 @inlined
@@ -82,13 +80,11 @@ def append_group(columns: Columns, factor: Factor, group: int) -> int:
         factor.columns[k] = j
         with_y = inner_products(columns, factor.weights, j, factor.columns, k + 1, v, factor.scratch)
         length = pivot = v[k] + state.ridge
+        solve_transposed(factor, v)
         for r in range(k):
-            solved = v[r] / R[r, r]
-            R[r, k] = solved
-            pivot -= solved * solved
-            with_y -= solved * factor.z[r]
-            for c in range(np.uint64(r + 1), np.uint64(k)):
-                v[c] -= solved * R[r, c]
+            R[r, k] = v[r]
+            pivot -= v[r] * v[r]
+            with_y -= v[r] * factor.z[r]
         if state.ridge > 0:
             pivot = max(pivot, state.ridge)
         elif pivot <= RANK_TOLERANCE * length:
@@ -153,6 +149,16 @@ def solve(factor: Factor, right: Floats, out: Floats) -> None:
         out[r] = total / R[r, r]
 
 
+@inlined
+def solve_transposed(factor: Factor, v: Floats) -> None:
+    """v becomes R⁻ᵀv."""
+    R, k = factor.R, factor.state[0].rank
+    for r in range(k):
+        solved = v[r] = v[r] / R[r, r]
+        for c in range(np.uint64(r + 1), np.uint64(k)):
+            v[c] -= solved * R[r, c]
+
+
 @routine
 def rebuild(columns: Columns, score: Score, factor: Factor) -> bool:
     """Factor `factor.groups` from nothing at its g and t. False means that some group adds no rank."""
@@ -162,7 +168,7 @@ def rebuild(columns: Columns, score: Score, factor: Factor) -> bool:
         explained = t * columns.spectrum[r]
         factor.weights[r] = (columns.base[r] + (columns.base[r] - 1) * explained) / (1 + explained)
         state.yty += factor.weights[r] * columns.dense_y[r] ** 2
-    rank = _append_all(columns, factor, np.int64(-1))
+    rank = _append_all(columns, factor, int64(-1))
     if rank < state.size:
         return False
     skipped = state.skipped
@@ -172,7 +178,7 @@ def rebuild(columns: Columns, score: Score, factor: Factor) -> bool:
             narrow = columns.starts[group + 1] - columns.starts[group] <= skipped
             if narrow and _append_all(columns, factor, slot) >= rank:
                 return False
-        _append_all(columns, factor, np.int64(-1))
+        _append_all(columns, factor, int64(-1))
     return True
 
 
@@ -183,7 +189,5 @@ def _append_all(columns: Columns, factor: Factor, omitted_slot: int) -> int:
     for slot in range(state.size):
         if slot != omitted_slot:
             group = factor.groups[slot]
-            state.skipped += (
-                columns.starts[group + 1] - columns.starts[group] - append_group(columns, factor, group)
-            )
+            state.skipped += columns.starts[group + 1] - columns.starts[group] - append_group(columns, factor, group)
     return state.rank

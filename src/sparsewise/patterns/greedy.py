@@ -8,7 +8,7 @@ import numpy as np
 from sparsewise.patterns.scores import Score
 from sparsewise.patterns.space import Space
 from sparsewise.patterns.stepwise import BEST, FARTHEST, search_pool
-from sparsewise.runtime.arrays import Floats, Ints
+from sparsewise.runtime.arrays import Floats, Ints, Mask
 from sparsewise.runtime.running import Run
 
 NO_GROUPS = np.empty(0, dtype=np.int64)
@@ -25,18 +25,22 @@ class Mode(NamedTuple):
     score: float
     pool: Ints
     coefs: Floats  # on the pool's columns: of the pattern, and of the largest pattern tried
+    met: Mask  # sizes × pool: the best pattern of each size on the way
+
+    def patterns_met(self) -> list[tuple[int, ...]]:
+        found = [self.pattern, *(self.pool[row] for row in self.met if row.any())]
+        return [tuple(pattern.tolist()) for pattern in found]
 
 
-def climb(
-    space: Space, score: Score, start: Ints, pool: Ints, patience: int = 0, swaps: bool = False
-) -> Mode:
+def climb(space: Space, score: Score, start: Ints, pool: Ints, patience: int = 0, swaps: bool = False) -> Mode:
     """Stepwise search from `start`, among its groups and those of `pool`."""
     pool = np.union1d(start, pool)
     columns, starts = space.columns_of(pool), np.concatenate([[0], np.cumsum(space.widths[pool])])
     held, coefs = np.zeros((3, len(pool)), dtype=bool), np.zeros((2, len(columns)))
     held[BEST, np.searchsorted(pool, start)] = True
-    value = search_pool(score, space.augmented_gram(columns), starts, held, coefs, patience, swaps)
-    return Mode(pool[held[BEST]], value, pool, coefs)
+    met = np.zeros((min(len(score.offsets), len(pool) + 1), len(pool)), dtype=bool)
+    value = search_pool(score, space.augmented_gram(columns), starts, held, coefs, met, patience, swaps)
+    return Mode(pool[held[BEST]], value, pool, coefs, met)
 
 
 def residual_gains(space: Space, modes: list[Mode]) -> Floats:

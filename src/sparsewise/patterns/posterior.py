@@ -33,14 +33,10 @@ class Posterior:
     squares: Floats
     dof: Floats
     background: Background | None = None
-    exact_deviations: Floats | None = (
-        None  # the coefficients' standard deviations, where enumeration gave them
-    )
+    exact_deviations: Floats | None = None  # the coefficients' standard deviations, where enumeration gave them
 
     @classmethod
-    def of(
-        cls, problem: Problem, average: Average, flat: bool, background: Background | None = None
-    ) -> "Posterior":
+    def of(cls, problem: Problem, average: Average, flat: bool, background: Background | None = None) -> "Posterior":
         """With a `flat` prior on the coefficients, each of them costs σ a degree of freedom."""
         usable = np.isfinite(average.draws.info["score"]) & (
             (average.draws.info["step"] > average.burn_in) | (average.sampler == "exact")
@@ -50,15 +46,11 @@ class Posterior:
         squares = draws.info["variance"] * (dof if flat else np.maximum(dof - 2, 1))
         means, deviations = (draws.by_column(part, problem.p) for part in (draws.means, draws.deviations))
         exact = (
-            None
-            if average.coef_squares is None
-            else np.sqrt(np.maximum(average.coef_squares - average.coefs**2, 0))
+            None if average.coef_squares is None else np.sqrt(np.maximum(average.coef_squares - average.coefs**2, 0))
         )
         return cls(problem.scaling, means, deviations, squares, dof.astype(float), background, exact)
 
-    def intervals(
-        self, X: Matrix, intercept: float, centres: Floats | None, noise: float, level: float
-    ) -> Floats:
+    def intervals(self, X: Matrix, intercept: float, centres: Floats | None, noise: float, level: float) -> Floats:
         """Equal-tailed intervals for intercept·β₀ + Xβ, plus new noise of variance noise·σ².
 
         `centres` are the exact means, which the draws are shifted to.
@@ -77,9 +69,7 @@ class Posterior:
                 if smooth_share is None:
                     result[rows] = mixture.by_order(means, deviations, variances + noise, level)
                 else:
-                    result[rows] = mixture.by_moments(
-                        means, deviations, variances + noise, level, smooth_share
-                    )
+                    result[rows] = mixture.by_moments(means, deviations, variances + noise, level, smooth_share)
             todo = todo[np.isnan(result[todo, 0])]
         return result
 
@@ -98,12 +88,8 @@ class Posterior:
             result[self.scaling.free] = self.exact_deviations * self.scaling.y_norm / self.scaling.norms
             forced = np.isin(columns, self.scaling.fixed)
             columns, rows = columns[forced], rows[forced]
-        mixture = _Mixture(
-            self, np.arange(0, len(self.dof), min(1 + len(self.dof) * len(columns) // 2**23, 8))
-        )
-        for at in np.array_split(
-            np.arange(len(columns)), len(columns) * len(mixture.dof) // _CHUNK_CELLS + 1
-        ):
+        mixture = _Mixture(self, np.arange(0, len(self.dof), min(1 + len(self.dof) * len(columns) // 2**23, 8)))
+        for at in np.array_split(np.arange(len(columns)), len(columns) * len(mixture.dof) // _CHUNK_CELLS + 1):
             means, deviations, variances = mixture.components(rows[at], 0.0)
             spread = (mixture.variance * (deviations**2 + variances)).mean(axis=1)
             result[columns[at]] = np.sqrt(means.var(axis=1) + spread)
@@ -133,9 +119,7 @@ class _Mixture:
             self.mean_pull = gain * (directions.y - self.means @ unscale @ directions.coordinates)
             self.deviation_pull = -gain * (self.deviations @ unscale @ directions.coordinates)
             distinct, self.t_index = np.unique(self.t, return_inverse=True)
-            self.spread = (
-                distinct / (1 + np.outer(directions.spectrum, distinct)) / directions.spectrum[:, None]
-            )
+            self.spread = distinct / (1 + np.outer(directions.spectrum, distinct)) / directions.spectrum[:, None]
 
     @cached_property
     def sigma(self) -> Floats:
@@ -171,9 +155,7 @@ class _Mixture:
         tail = int(count * (1 - level))
         return values[:, [tail, -1 - tail]]
 
-    def by_moments(
-        self, means: Floats, deviations: Floats, variances: Floats, level: float, share: float
-    ) -> Floats:
+    def by_moments(self, means: Floats, deviations: Floats, variances: Floats, level: float, share: float) -> Floats:
         """A Student t with the mixture's variance and kurtosis, moved for its skew. NaN where unfit."""
         count, centre = means.shape[1], means.mean(axis=1)
         gap, own = means - centre[:, None], deviations**2
@@ -184,11 +166,7 @@ class _Mixture:
         fourth += (3 * spread**2 - 2 * (own * self.variance) ** 2) @ ((self.dof - 2) / (self.dof - 4)) / count
         with np.errstate(invalid="ignore", divide="ignore"):
             skew, kurtosis = third / second**1.5, fourth / second**2 - 3
-            fit = (
-                ((variances * self.variance).mean(axis=1) >= share * second)
-                & (kurtosis < 2)
-                & (np.abs(skew) < 0.3)
-            )
+            fit = ((variances * self.variance).mean(axis=1) >= share * second) & (kurtosis < 2) & (np.abs(skew) < 0.3)
         grid = np.linspace(1e-9, 2, 41)
         dof = 4 + 6 / grid
         quantile = np.interp(kurtosis, grid, stdtrit(dof, (1 + level) / 2) * np.sqrt(1 - 2 / dof))
@@ -219,9 +197,7 @@ def _working_rows(
 
     def squared_lengths(scales: Floats) -> Floats:
         stored, slopes = parts(scales)
-        return stored.power(2).sum(axis=1) + (
-            (fixed @ (slopes @ slopes.T) - 2 * stored @ slopes.T) * fixed
-        ).sum(axis=1)
+        return stored.power(2).sum(axis=1) + ((fixed @ (slopes @ slopes.T) - 2 * stored @ slopes.T) * fixed).sum(axis=1)
 
     return times, squared_lengths
 

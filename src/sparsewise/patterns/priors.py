@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaln, gammaln, xlogy
+from scipy.special import betaln, gammaln, logsumexp, xlogy
 
 from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.checks import check_choice
@@ -35,6 +35,14 @@ def log_prior(prior: str | ArrayLike, p: int, max_size: int | None = None) -> Fl
     if prior == "independent":  # (1 + 1/p)^−p · p^−k
         return -p * np.log1p(1 / p) - k * np.log(p)
     return np.full(len(k), -p * np.log(2))
+
+
+def normalised_log_prior(prior: str | ArrayLike, p: int) -> Floats:
+    """log π_S by size, scaled so that π sums to one over all 2^p patterns."""
+    weights = log_prior(prior, p)
+    if not np.isfinite(weights).any():
+        raise ValueError(f"prior gives no weight to any size from 0 to {p}.")
+    return np.minimum(weights - logsumexp(weights + log_binomial(p, np.arange(p + 1))), 0)
 
 
 def beta_binomial(p: int, max_size: int, a: float, b: float) -> Floats:

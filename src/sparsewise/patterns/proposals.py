@@ -38,9 +38,7 @@ def guess_inclusion(space: Space, score: Score, modes: list[Mode]) -> Floats:
         rss - residual_gains(space, [best])[:, 0, 0],
         values,
     )
-    guess = (
-        np.minimum(expit(values - best.score), 0.5) if np.isfinite(best.score) else np.full(space.size, 0.5)
-    )
+    guess = np.minimum(expit(values - best.score), 0.5) if np.isfinite(best.score) else np.full(space.size, 0.5)
     for mode in modes:
         guess[mode.pattern] = 0.6
     return guess
@@ -60,10 +58,9 @@ def adapted_proposal(space: Space, score: Score, inclusion: Floats, modes: list[
     jumps = [np.setxor1d(a, b) for a, b in combinations(modes, 2)]
     jumps = [jump for jump in jumps if len(jump) > 1]
     size = float(inclusion.sum())
-    if score.kind == RIDGE:
+    rebuild_every = int(4 * size + 16) if jumps else _REFRESH_EVERY
+    if score.kind == RIDGE:  # g and t move only then
         rebuild_every = int(size + 4)
-    else:
-        rebuild_every = int(4 * size + 16) if jumps else _REFRESH_EVERY
     return Proposal(
         tickets=np.repeat(np.arange(space.size, dtype=np.int32), counts),
         entry=counts.astype(float),
@@ -82,8 +79,8 @@ def _clusters(space: Space, inclusion: Floats) -> tuple[Ints, Floats]:
     """Each likely group with its closest correlates, which could stand in for it."""
     anchors = np.flatnonzero(inclusion > 0.1)
     anchors = anchors[np.argsort(-inclusion[anchors], kind="stable")[:_MAX_ANCHORS]]
-    _find_neighbours(space, np.array([g for g in anchors if g not in space.neighbours], dtype=np.int64))
-    found = [space.neighbours[g] for g in anchors if len(space.neighbours[g][0]) > 1]
+    find_neighbours(space, anchors)
+    found = [space.neighbours[g] for g in anchors.tolist() if len(space.neighbours[g][0]) > 1]
     clusters = _padded([groups for groups, _ in found])
     weights = np.zeros(clusters.shape)
     for row, (groups, correlations) in zip(weights, found, strict=True):
@@ -91,7 +88,9 @@ def _clusters(space: Space, inclusion: Floats) -> tuple[Ints, Floats]:
     return clusters, weights
 
 
-def _find_neighbours(space: Space, anchors: Ints) -> None:
+def find_neighbours(space: Space, anchors: Ints) -> None:
+    """Make sure that `space.neighbours` has these groups."""
+    anchors = np.array([g for g in anchors.tolist() if g not in space.neighbours], dtype=np.int64)
     for start in range(0, len(anchors), 32):
         block = anchors[start : start + 32]
         products = space.gram_dot(space.members[space.starts[block]], np.eye(len(block)))

@@ -49,11 +49,7 @@ class Target:
 
     def step_seconds(self, rank: float) -> float:
         """The nominal cost of a step. It is the same for dense and sparse storage, and so are the answers."""
-        rows = (
-            0
-            if len(self.columns.gram)
-            else min(self.space.problem.design.shape[0], len(self.columns.xty), 2000)
-        )
+        rows = 0 if len(self.columns.gram) else min(self.space.problem.design.shape[0], len(self.columns.xty), 2000)
         width = float(np.sqrt(self.space.widths).mean()) ** 2
         return 1e-9 * width * (80 + 12 * rank + 0.2 * rank**2 + 0.08 * rows * (rank + 6))
 
@@ -65,9 +61,7 @@ class Errors(NamedTuple):
 
     def excess(self, goal: Goal) -> float:
         """The worst ratio of an error to its tolerance."""
-        return max(
-            self.fit / (goal.fit_tolerance * self.statistical), self.inclusion / goal.inclusion_tolerance
-        )
+        return max(self.fit / (goal.fit_tolerance * self.statistical), self.inclusion / goal.inclusion_tolerance)
 
 
 def sample_uniformly(target: Target, goal: Goal, rng: np.random.Generator, run: Run) -> Average:
@@ -77,9 +71,7 @@ def sample_uniformly(target: Target, goal: Goal, rng: np.random.Generator, run: 
     draws = min(max(burn_in, steps) + 1, _MAX_TRACE) // 2 * 2
     if target.score.offsets[0, 0] == -np.inf:
         raise ValueError("sampler='uniform' starts from the empty pattern, to which prior gives no weight.")
-    walkers = Walkers(
-        target.columns, target.score, [Start(NO_GROUPS)], CHAINS * BATCHES, draws, True, rng, run
-    )
+    walkers = Walkers(target.columns, target.score, [Start(NO_GROUPS)], CHAINS * BATCHES, draws, True, rng, run)
     proposal, cost = uniform_proposal(target.space), target.step_seconds(min(target.space.max_rank, 50))
     early = []
     if burn_in:
@@ -120,9 +112,7 @@ def sample_adaptively(
         if walkers.steps:
             seen = walkers.means((0, 1))
             trust = min(walkers.steps / (walkers.steps + 50 * size), 0.98)
-            inclusion = np.where(
-                seen.inclusion > 0.5, seen.inclusion, trust * seen.inclusion + (1 - trust) * guess
-            )
+            inclusion = np.where(seen.inclusion > 0.5, seen.inclusion, trust * seen.inclusion + (1 - trust) * guess)
             size, cost = float(seen.inclusion.sum()) + 2, target.step_seconds(seen.scalars[RANK])
             walkers.clear()
         return adapted_proposal(space, score, inclusion, patterns)
@@ -183,22 +173,16 @@ def _errors(target: Target, walkers: Walkers) -> Errors:
     count = chains * per_chain
     variance = overall.scalars[VARIANCE] if target.noise_variance is None else target.noise_variance
     # A fit that is exact to rounding has nothing to be compared with but rounding.
-    statistical = np.sqrt(
-        max(variance * max(overall.scalars[RANK] + overall.scalars[BACKGROUND_DOF], 1), 1e-16)
-    )
+    statistical = np.sqrt(max(variance * max(overall.scalars[RANK] + overall.scalars[BACKGROUND_DOF], 1), 1e-16))
     if not batches.scalars[..., COUNT].all():
         return Errors(np.inf, statistical, np.inf)
     coefs = sum(_working(target, Tally(*(part.reshape(count, -1) for part in batches))))
     fits = target.space.problem.design.dot((coefs - np.mean(coefs, axis=0)).T).T
     fit = (fits**2).sum() / (count * (count - 1))
     if chains > 1:
-        fit = max(
-            fit, (fits.reshape(chains, per_chain, -1).mean(axis=1) ** 2).sum() / (chains * (chains - 1))
-        )
+        fit = max(fit, (fits.reshape(chains, per_chain, -1).mean(axis=1) ** 2).sum() / (chains * (chains - 1)))
     visited = batches.inclusion.reshape(count, -1)[:, overall.inclusion > 0]
-    return Errors(
-        float(np.sqrt(fit)), statistical, float(np.sqrt(visited.var(axis=0).max(initial=0) / (count - 1)))
-    )
+    return Errors(float(np.sqrt(fit)), statistical, float(np.sqrt(visited.var(axis=0).max(initial=0) / (count - 1))))
 
 
 def _working(target: Target, means: Tally) -> tuple[Floats, ...]:

@@ -45,9 +45,7 @@ class Score(NamedTuple):
     variances: Variances = Variances(np.full(1, np.inf), np.zeros(1), np.zeros((1, 1)), np.zeros(1))
 
 
-def tabulate(
-    space: Space, offset: Callable[[Ints, Ints], Floats], max_size: float, max_rank: float
-) -> Floats:
+def tabulate(space: Space, offset: Callable[[Ints, Ints], Floats], max_size: float, max_rank: float) -> Floats:
     """`offset(size, rank)` for every pair that a pattern within the limits can have."""
     max_rank = max(int(min(max_rank, len(space.members))), 0)
     sizes = np.arange(int(min(max_size, max_rank, space.size)) + 1)
@@ -65,9 +63,7 @@ def tabulate(
 def screening_score(space: Space, prior: str | ArrayLike, variance: float, temperature: float) -> Score:
     """exp(−(RSS + 2σ²·rank) / (Tσ²)) times the prior. `variance` is σ² in working units."""
     weights = log_prior(prior, space.size, space.max_rank)
-    offsets = tabulate(
-        space, lambda size, rank: weights[size] - 2 * rank / temperature, np.inf, space.max_rank
-    )
+    offsets = tabulate(space, lambda size, rank: weights[size] - 2 * rank / temperature, np.inf, space.max_rank)
     return Score(KNOWN_NOISE, offsets, 1 / (temperature * variance), space.problem.dof)
 
 
@@ -98,9 +94,7 @@ def bayes_score(space: Space, coef_prior: str, g: float | None, weights: Floats)
         return Score(LEAST_SQUARES, offsets, n / 2, dof)
     if coef_prior == "g":  # (1 + g)^((n′ − k)/2) · (1 + g·RSS)^(−n′/2)
         scale = float(n if g is None else g)
-        offsets = tabulate(
-            space, lambda size, rank: weights[size] - rank * np.log1p(scale) / 2, np.inf, limit
-        )
+        offsets = tabulate(space, lambda size, rank: weights[size] - rank * np.log1p(scale) / 2, np.inf, limit)
         return Score(G_PRIOR, offsets, dof / 2, dof, g=scale)
     offsets = tabulate(space, lambda size, _: weights[size], np.inf, limit)
     nodes = int(_NODES_PER_UNIT * np.log1p(max(dof, 1) / RSS_FLOOR)) + 4
@@ -112,9 +106,14 @@ def criterion_score(space: Space, criterion: Criterion, max_size: float, max_ran
     offsets = tabulate(space, lambda size, rank: -criterion.penalty(size, rank) / 2, max_size, max_rank)
     if criterion.sigma is None:
         return Score(LEAST_SQUARES, offsets, criterion.n / 2, criterion.dof)
-    return Score(
-        KNOWN_NOISE, offsets, (space.problem.scaling.y_norm / criterion.sigma) ** 2 / 2, criterion.dof
-    )
+    return Score(KNOWN_NOISE, offsets, (space.problem.scaling.y_norm / criterion.sigma) ** 2 / 2, criterion.dof)
+
+
+def size_score(space: Space, size: int) -> Score:
+    """Only patterns of this size have weight, or of the largest size that the rank allows."""
+    size = min(size, space.size, space.max_rank)
+    offsets = tabulate(space, lambda k, _: np.where(k == size, 0.0, -np.inf), size, space.max_rank)
+    return Score(LEAST_SQUARES, offsets, space.problem.n / 2, space.problem.dof)
 
 
 @inlined

@@ -135,9 +135,7 @@ class Space:
         else:
             dense, sign, stored = np.ascontiguousarray(design.loadings), -1.0, design.stored
             indptr, indices = stored.indptr.astype(np.int64), stored.indices.astype(np.int32, copy=False)
-            columns = columns._replace(
-                indptr=indptr, indices=indices, data=stored.data, sparse_rows=design.shape[0]
-            )
+            columns = columns._replace(indptr=indptr, indices=indices, data=stored.data, sparse_rows=design.shape[0])
         zeros = np.zeros(dense.shape[1])
         return columns._replace(dense=dense, base=zeros + sign, spectrum=zeros, dense_y=zeros)
 
@@ -153,9 +151,7 @@ class Space:
 
     def by_group(self, values: Floats, combine: np.ufunc = np.add) -> Floats:
         """Combine values along the first axis, from one per working column to one per group."""
-        return (
-            combine.reduceat(values[self.members], self.starts[:-1]) if self.grouped else values[self.members]
-        )
+        return combine.reduceat(values[self.members], self.starts[:-1]) if self.grouped else values[self.members]
 
     def augmented_gram(self, which: Ints) -> Floats:
         """The inner products among some columns and, last, y."""

@@ -9,7 +9,7 @@ import numpy as np
 from sparsewise.patterns.scores import Score, log_weight
 from sparsewise.patterns.space import RANK_TOLERANCE
 from sparsewise.runtime.arrays import Floats, Ints, Mask
-from sparsewise.runtime.compiled import inlined, kernel, routine
+from sparsewise.runtime.compiled import inlined, int64, kernel, routine
 
 _TOLERANCE = 10 * RANK_TOLERANCE
 _MAX_ROUNDS = 10
@@ -18,48 +18,56 @@ BEST, FARTHEST, CURRENT = range(3)  # the rows of `held` and of `coefs`
 
 @kernel
 def search_pool(
-    score: Score, gram: Floats, starts: Ints, held: Mask, coefs: Floats, patience: int, swaps: bool
+    score: Score,
+    gram: Floats,
+    starts: Ints,
+    held: Mask,
+    coefs: Floats,
+    rungs: Mask,
+    patience: int,
+    swaps: bool,
 ) -> float:
     """Climb from the pattern held[BEST], and return the best score with that pattern in its place.
 
     `gram` has y last, and group g is its columns starts[g]:starts[g + 1]. Each round adds groups until
     `patience` in a row bring no new best, then removes them likewise. held[FARTHEST] is where it last
-    turned. `coefs` gets the coefficients of both patterns.
+    turned. `coefs` gets the coefficients of both patterns, and rungs[k] the pattern of size k with the
+    least RSS that was met.
     """
     m, groups = len(gram) - 1, len(starts) - 1
     widest = 1
     for g in range(groups):
         widest = max(widest, starts[g + 1] - starts[g])
     A, swept, block = np.empty((m + 1, m + 1)), np.empty(m, np.bool_), np.empty((widest + 1, widest + 1))
-    current, best = held[CURRENT], -np.inf
+    current, best, least = held[CURRENT], -np.inf, np.empty(len(rungs))
+    for size in range(len(rungs)):
+        least[size] = np.inf
     for _ in range(_MAX_ROUNDS):
         for i in range(m + 1):
             for j in range(m + 1):
                 A[i, j] = gram[i, j]
         for j in range(m):
             swept[j] = False
-        size = rank = 0
+        size = rank = int64(0)
         for g in range(groups):
             current[g] = False
             if held[BEST, g]:
                 gained = _toggle(A, swept, current, starts, g)
                 current[g], size, rank = gained > 0, size + (gained > 0), rank + gained
         best = before = log_weight(score, size, rank, A[m, m])
-        _note(A, swept, current, held, coefs, np.int64(BEST))
+        _note(A, swept, current, held, coefs, int64(BEST))
         for g in range(groups if swaps else 0):  # each member makes way for the best substitute, or returns
             if current[g]:
                 rank += _toggle(A, swept, current, starts, g)
-                choice, value = _best_move(
-                    score, A, swept, current, starts, size - 1, rank, np.int64(1), block
-                )
-                choice = choice if value > best + 1e-9 else g
+                choice, value = _best_move(score, A, swept, current, starts, size - 1, rank, int64(1), block)
+                choice = choice if value > best + (1e-9 if choice > g else -1e-9) else g
                 rank += _toggle(A, swept, current, starts, choice)
                 if choice != g:
                     best = value
-                    _note(A, swept, current, held, coefs, np.int64(BEST))
+                    _note(A, swept, current, held, coefs, int64(BEST))
         for direction in (1, -1):
             if direction < 0:
-                _note(A, swept, current, held, coefs, np.int64(FARTHEST))
+                _note(A, swept, current, held, coefs, int64(FARTHEST))
             idle = 0
             while idle <= patience * (1 if direction > 0 else 2) + (direction < 0) or best == -np.inf:
                 choice, value = _best_move(score, A, swept, current, starts, size, rank, direction, block)
@@ -70,9 +78,13 @@ def search_pool(
                     rank + _toggle(A, swept, current, starts, choice),
                     idle + 1,
                 )
+                if size < len(rungs) and A[m, m] < least[size]:
+                    least[size] = A[m, m]
+                    for g in range(groups):
+                        rungs[size, g] = current[g]
                 if value > best + 1e-9:
                     best, idle = value, 0
-                    _note(A, swept, current, held, coefs, np.int64(BEST))
+                    _note(A, swept, current, held, coefs, int64(BEST))
         if not best > before + 1e-6:
             break
     return best
@@ -144,9 +156,7 @@ def _best_move(
 
 
 @inlined
-def _group_move(
-    A: Floats, swept: Mask, first: int, end: int, direction: int, block: Floats
-) -> tuple[int, float]:
+def _group_move(A: Floats, swept: Mask, first: int, end: int, direction: int, block: Floats) -> tuple[int, float]:
     """The change in rank and the RSS after toggling a group, by elimination on a copy of its block."""
     width, m, change = end - first, len(swept), 0
     for i in range(width + 1):

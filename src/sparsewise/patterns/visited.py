@@ -59,16 +59,11 @@ class Visited:
         scaling, draws, info = space.problem.scaling, average.draws, average.draws.info
         group_of = np.full(scaling.n_columns, -1)
         group_of[scaling.free] = space.group_of
-        coefs = None
-        if average.sampler == "uniform":
-            units = (scaling.y_norm / scaling.norms, (np.arange(len(scaling.free)), scaling.free))
-            to_user = sparse.csr_array(units, shape=(len(scaling.free), scaling.n_columns))
-            coefs = draws.by_column(draws.means, len(scaling.free)) @ to_user
+        published = average.sampler == "uniform"
+        coefs = scaling.to_sparse(draws.by_column(draws.means, len(scaling.free)))[0] if published else None
         chain, step, score = (info[name].copy() for name in ("chain", "step", "score"))
         trace = Trace(chain, step, score, draws.membership(space.size), average.burn_in, coefs)
-        likely = (
-            np.flatnonzero(average.inclusion > _LEAST_INCLUSION) if with_sets else np.empty(0, dtype=np.int64)
-        )
+        likely = np.flatnonzero(average.inclusion > _LEAST_INCLUSION) if with_sets else np.empty(0, dtype=np.int64)
         likely = likely[np.argsort(-average.inclusion[likely], kind="stable")[:_MAX_CANDIDATES]]
         correlations = np.abs(space.problem.design.gram(space.columns_of(likely)))
         if space.grouped and len(likely):
@@ -117,9 +112,7 @@ class Visited:
                 allowed[joining] = False
                 if 1 - missed.mean() >= level:
                     # A copy of a member is no less likely than that member, whatever the draws say.
-                    members += np.flatnonzero(
-                        allowed & (self.correlations[members].max(axis=0) > 1 - 1e-9)
-                    ).tolist()
+                    members += np.flatnonzero(allowed & (self.correlations[members].max(axis=0) > 1 - 1e-9)).tolist()
                     missed[held[members].indices] = 0
                     free[members] = False
                     purity = self.correlations[np.ix_(members, members)].min()

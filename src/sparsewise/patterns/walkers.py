@@ -1,5 +1,6 @@
 """Several chains run side by side: their storage, their threads and their batch means."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -140,9 +141,7 @@ class Walkers:
             walker.chain.walk["clock"] = 0
         self.steps = 0
 
-    def advance(
-        self, proposal: Proposal, steps: int, step_seconds: float, label: str, horizon: float
-    ) -> bool:
+    def advance(self, proposal: Proposal, steps: int, step_seconds: float, label: str, horizon: float) -> bool:
         """Run each chain for `steps`, and return False if time ran out first.
 
         `horizon` is the number of steps in all that the progress bar counts towards.
@@ -156,7 +155,7 @@ class Walkers:
             if self.run.expired and self.steps:
                 return False
             length = min(chunk, steps - done)
-            self.run.map(lambda walker, length=length: walker.advance(proposal, length, reach), self.all)  # type: ignore[misc]
+            self.run.map(partial(Walker.advance, proposal=proposal, steps=length, reach=reach), self.all)
             self.steps += length
             self.total_steps += length * len(self.all)
             self.run.show(label, self.total_steps / horizon)

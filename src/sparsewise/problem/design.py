@@ -92,9 +92,7 @@ class Projected(NamedTuple):
     loadings: Floats  # coordinates in the basis
 
 
-def project(
-    X: Matrix, rows: Ints, root_weights: Floats, basis: Floats, centred: bool, free: Ints
-) -> Projected:
+def project(X: Matrix, rows: Ints, root_weights: Floats, basis: Floats, centred: bool, free: Ints) -> Projected:
     """Weight the given rows of the `free` columns, project out `basis` and scale to unit length.
 
     With `centred`, the first column of the orthonormal basis is the intercept's.
@@ -121,9 +119,7 @@ def project_rows(block: Floats, basis: Floats, centred: bool) -> tuple[Floats, F
     return np.sqrt(left), np.sqrt(spreads), loadings
 
 
-def _project_dense(
-    X: Matrix, rows: Ints, root_weights: Floats, basis: Floats, centred: bool, free: Ints
-) -> Projected:
+def _project_dense(X: Matrix, rows: Ints, root_weights: Floats, basis: Floats, centred: bool, free: Ints) -> Projected:
     n, p = len(rows), X.shape[1]
     columns = np.empty((p, n))
     norms, spreads, loadings = np.empty(p), np.empty(p), np.empty((p, basis.shape[1]))
@@ -150,9 +146,7 @@ def _project_dense(
     return Projected(DenseDesign(columns[:filled]), kept, norms[kept], spreads[kept], loadings[kept])
 
 
-def _project_sparse(
-    X: Matrix, rows: Ints, root_weights: Floats, basis: Floats, centred: bool, free: Ints
-) -> Projected:
+def _project_sparse(X: Matrix, rows: Ints, root_weights: Floats, basis: Floats, centred: bool, free: Ints) -> Projected:
     stored = sparse.csr_array((X if len(rows) == X.shape[0] else X[rows]).T, dtype=float, copy=True)
     stored.sum_duplicates()
     stored.eliminate_zeros()

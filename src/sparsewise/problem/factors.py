@@ -64,9 +64,7 @@ def triangular(blocks: Sequence[Floats]) -> Floats:
     return np.triu(lapack.dgeqrt(min(height, 16), stacked, overwrite_a=True)[0][:height])
 
 
-def stack_factors(
-    encoding: Encoding, factors: Sequence[RowFactor], squared: bool = False
-) -> tuple[Sample, list[Ints]]:
+def stack_factors(encoding: Encoding, factors: Sequence[RowFactor], squared: bool = False) -> tuple[Sample, list[Ints]]:
     """A sample whose rows stand for those of all the factors, and which of them belong to each."""
     blocks = [np.vstack([np.sqrt(f.weight) * f.mean, f.R]) for f in factors]
     starts = np.cumsum([0, *map(len, blocks)])
@@ -75,9 +73,7 @@ def stack_factors(
     constant[starts[:-1]] = [np.sqrt(f.weight) for f in factors]
     counts[starts[:-1]] = [f.count for f in factors]
     everyone = np.arange(len(rows))
-    sample = Sample(
-        encoding, rows[:, :-1], rows[:, -1], np.ones(len(rows)), counts, everyone, constant, squared
-    )
+    sample = Sample(encoding, rows[:, :-1], rows[:, -1], np.ones(len(rows)), counts, everyone, constant, squared)
     return sample, np.split(everyone, starts[1:-1])
 
 

@@ -1,13 +1,16 @@
 """Cross-validation folds, from an integer, a scikit-learn splitter or a list of splits."""
 
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.model_selection import check_cv
 
 from sparsewise.problem.factors import factor_of, is_tall, stack_factors
+from sparsewise.problem.prepare import Problem, Terms, prepare
 from sparsewise.problem.sample import Sample
 from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.checks import check_number
@@ -70,10 +73,29 @@ def reduce_splits(sample: Sample, splits: list[Split]) -> tuple[Sample, list[Spl
     return reduced, [Split(*map(translate, split)) for split in splits]
 
 
-def pool_errors(sample: Sample, splits: list[Split], errors: Floats) -> tuple[Floats, Floats]:
+def cross_validate(
+    sample: Sample,
+    terms: Terms,
+    splits: list[Split],
+    fit: Callable[[Problem], Any],
+    apply: Callable[..., Any],
+) -> list[Floats]:
+    """Each fold's test errors. `fit` gives working coefficients with one fit in each row, and `apply` maps.
+
+    A fold is centred, scaled and projected on its own training rows.
+    """
+
+    def errors(split: Split) -> Floats:
+        problem = prepare(sample.subset(split.train), terms)
+        coefs = problem.scaling.to_sparse(sparse.csr_array(fit(problem)))
+        return sample.subset(split.test).mean_squared_error(*coefs)
+
+    return list(apply(errors, splits))
+
+
+def pool_errors(sample: Sample, splits: list[Split], errors: list[Floats]) -> tuple[Floats, Floats]:
     """The weighted mean over folds of each column of `errors`, and its standard error."""
     share = np.array([sample.subset(split.test).total_weight for split in splits])
     mean = np.average(errors, axis=0, weights=share)
-    with np.errstate(invalid="ignore"):
-        spread = np.average((errors - mean) ** 2, axis=0, weights=share)
+    spread = np.average((np.array(errors) - mean) ** 2, axis=0, weights=share)
     return mean, np.sqrt(spread / max(len(splits) - 1, 1))

@@ -26,9 +26,7 @@ class Terms:
     group_of: Ints  # for each column, numbered in order of first appearance
 
     @classmethod
-    def read(
-        cls, encoding: Encoding, fit_intercept: bool, include: Any = None, groups: Any = None
-    ) -> "Terms":
+    def read(cls, encoding: Encoding, fit_intercept: bool, include: Any = None, groups: Any = None) -> "Terms":
         feature = encoding.feature_of_column
         forced = np.flatnonzero(np.isin(feature, encoding.locate(include, "include")))
         if groups is None:
@@ -57,12 +55,27 @@ class Scaling:
     fixed_root: Floats  # given the free coefficients, their covariance is σ² · root @ root.T
 
     def to_full(self, coefs: Floats) -> Floats:
-        """Full vectors, from working coefficients along the first axis."""
-        slopes = coefs.T * (self.y_norm / self.norms)
-        full = np.zeros((*slopes.shape[:-1], self.n_columns + 1))
-        full[..., self.free] = slopes
-        full[..., self.fixed] = self.fixed_base - slopes @ self.fixed_slopes.T
-        return full.T
+        """The full vector of one fit."""
+        slopes = coefs * (self.y_norm / self.norms)
+        full = np.zeros(self.n_columns + 1)
+        full[self.free], full[self.fixed] = slopes, self.fixed_base - self.fixed_slopes @ slopes
+        return full
+
+    def to_sparse(self, coefs: sparse.csr_array) -> tuple[sparse.csr_array, Floats]:
+        """The user's coefficients and the intercepts, from working coefficients with one fit in each row."""
+        values = coefs.data * (self.y_norm / self.norms[coefs.indices])
+        shape, is_column = (coefs.shape[0], self.n_columns), self.fixed < self.n_columns
+        fixed = (
+            self.fixed_base - sparse.csr_array((values, coefs.indices, coefs.indptr), coefs.shape) @ self.fixed_slopes.T
+        )
+        slopes = sparse.csr_array((values, self.free[coefs.indices], coefs.indptr), shape)
+        if is_column.any():
+            slopes = (
+                slopes
+                + sparse.csr_array(fixed[:, is_column])
+                @ sparse.eye_array(self.n_columns, format="csr")[self.fixed[is_column]]
+            )
+        return slopes, fixed[:, ~is_column].sum(axis=1)
 
     def per_column(self, values: Floats, forced: float) -> Floats:
         """One value per working column, spread over the user's columns. Those wiped out get zero."""
@@ -120,9 +133,7 @@ def _has_rank(problem: Problem, rank: int) -> bool:
         return False
     if rank > _MAX_RANK_CHECK_ROWS or missing == 0:
         return True
-    probe = problem.design.dot(
-        np.random.default_rng(0).standard_normal((problem.p, min(problem.p, rank + 8)))
-    )
+    probe = problem.design.dot(np.random.default_rng(0).standard_normal((problem.p, min(problem.p, rank + 8))))
     return bool(np.linalg.matrix_rank(probe, rtol=1e-11) >= missing)
 
 
@@ -133,25 +144,19 @@ def _prepare(sample: Sample, terms: Terms) -> Problem:
     root_weights = np.sqrt(sample.weights[rows] * (n / sample.total_weight))
     fixed, basis, upper = _fixed_basis(sample, terms, rows, root_weights)
     free = np.delete(np.arange(n_columns), terms.forced)
-    design, kept, norms, spreads, loadings = project(
-        sample.X, rows, root_weights, basis, terms.fit_intercept, free
-    )
+    design, kept, norms, spreads, loadings = project(sample.X, rows, root_weights, basis, terms.fit_intercept, free)
 
     y = (sample.y[rows] * root_weights)[None]
     (y_norm,), _, (y_loadings,) = project_rows(y, basis, terms.fit_intercept)
     root = solve_triangular(upper, np.eye(len(fixed)), check_finite=False)
-    scaling = Scaling(
-        n_columns, kept, norms, float(y_norm), fixed, root @ y_loadings, root @ loadings.T, root
-    )
+    scaling = Scaling(n_columns, kept, norms, float(y_norm), fixed, root @ y_loadings, root @ loadings.T, root)
     unit_y = y[0] / y_norm if y_norm else np.zeros(len(rows))
     return Problem(
         design, unit_y, n, n - len(fixed), spreads / np.sqrt(n), terms.group_of[kept], scaling, sample.squared
     )
 
 
-def _fixed_basis(
-    sample: Sample, terms: Terms, rows: Ints, root_weights: Floats
-) -> tuple[Ints, Floats, Floats]:
+def _fixed_basis(sample: Sample, terms: Terms, rows: Ints, root_weights: Floats) -> tuple[Ints, Floats, Floats]:
     """QR of the intercept and forced-in columns, leaving out any that adds no rank."""
     n_columns = sample.X.shape[1]
     wanted = [n_columns] * terms.fit_intercept + terms.forced.tolist()
@@ -159,9 +164,7 @@ def _fixed_basis(
     fixed: list[int] = []
     for j in wanted:
         column: Matrix = sample.intercept_column if j == n_columns else sample.X[:, [j]]
-        values = (column.toarray() if sparse.issparse(column) else column).reshape(1, -1)[
-            :, rows
-        ] * root_weights
+        values = (column.toarray() if sparse.issparse(column) else column).reshape(1, -1)[:, rows] * root_weights
         q = len(fixed)
         (norm,), _, (loadings,) = project_rows(values, basis[:q].T, terms.fit_intercept and q > 0)
         if norm:

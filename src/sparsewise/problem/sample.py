@@ -50,7 +50,7 @@ class Sample:
 
     def merged(self) -> "Sample":
         """The same sample with the weight of identical rows moved to the first of them."""
-        weights, counts = (np.bincount(self.first_copy, v, len(v)) * 1.0 for v in (self.weights, self.counts))
+        weights, counts = (np.bincount(self.first_copy, v, len(v)).astype(float) for v in (self.weights, self.counts))
         return replace(self, weights=weights, counts=counts)
 
     def subset(self, rows: Ints) -> "Sample":
@@ -58,10 +58,15 @@ class Sample:
         times = np.bincount(rows, minlength=len(self.y))
         return replace(self, weights=self.weights * times, counts=self.counts * times)
 
-    def mean_squared_error(self, coefs: Floats, intercepts: Floats) -> Floats:
-        """The weighted mean squared error of several fits, one in each column of `coefs`."""
-        rows, used = self.rows, np.flatnonzero(coefs.any(axis=1))
-        fitted = self.X[np.ix_(rows, used)] @ coefs[used] + np.outer(self.intercept_column[rows], intercepts)
+    def mean_squared_error(self, coefs: sparse.csr_array, intercepts: Floats) -> Floats:
+        """The weighted mean squared error of several fits, one in each row of `coefs`."""
+        rows, used = self.rows, np.unique(coefs.indices)
+        slopes = np.zeros((len(used), len(intercepts)))
+        slopes[np.searchsorted(used, coefs.indices), np.repeat(np.arange(len(intercepts)), np.diff(coefs.indptr))] = (
+            coefs.data
+        )
+        X = self.X[:, used][rows] if sparse.issparse(self.X) else self.X[np.ix_(rows, used)]
+        fitted = X @ slopes + np.outer(self.intercept_column[rows], intercepts)
         return self.weights[rows] @ (self.y[rows, None] - fitted) ** 2 / self.total_weight
 
 

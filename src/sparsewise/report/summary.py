@@ -16,9 +16,7 @@ class Summary(str):
     table: pd.DataFrame
     notes: list[str]
 
-    def __new__(
-        cls, heading: str, facts: dict[str, str], table: pd.DataFrame, notes: Sequence[str] = ()
-    ) -> Self:
+    def __new__(cls, heading: str, facts: dict[str, str], table: pd.DataFrame, notes: Sequence[str] = ()) -> Self:
         width = max(map(len, facts), default=0)
         blocks = [heading, "\n".join(f"{name:<{width}}  {value}" for name, value in facts.items())]
         if len(table):
@@ -36,9 +34,7 @@ class Summary(str):
 
     def _repr_html_(self) -> str:
         facts = "".join(f"<tr><th>{escape(k)}</th><td>{escape(v)}</td></tr>" for k, v in self.facts.items())
-        table = (
-            self.table.to_html(float_format=number, index_names=False, border=0) if len(self.table) else ""
-        )
+        table = self.table.to_html(float_format=number, index_names=False, border=0) if len(self.table) else ""
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         # The classes keep a notebook from reading a name such as $x_1$ as mathematics.
         return (

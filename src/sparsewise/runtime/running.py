@@ -21,10 +21,9 @@ class Run:
     also when Python sees Ctrl-C.
     """
 
-    def __init__(
-        self, max_time: float | None = None, n_jobs: int | None = None, progress: bool | str = False
-    ) -> None:
-        self.deadline = time.monotonic() + (float("inf") if max_time is None else max_time)
+    def __init__(self, max_time: float | None = None, n_jobs: int | None = None, progress: bool | str = False) -> None:
+        self.started = time.monotonic()
+        self.deadline = self.started + (float("inf") if max_time is None else max_time)
         self.threads = 1 if n_jobs == 1 else joblib.effective_n_jobs(n_jobs)
         self._show_from = time.monotonic() + (_QUIET_SECONDS if progress == "auto" else 0)
         self._visible = sys.stderr is not None and sys.stderr.isatty() if progress == "auto" else progress
@@ -51,6 +50,15 @@ class Run:
     def expired(self) -> bool:
         return self.remaining == 0
 
+    @property
+    def elapsed_share(self) -> float:
+        """How much of the time allowed has gone."""
+        return (time.monotonic() - self.started) / max(self.deadline - self.started, 1e-9)
+
+    def portion(self, share: float) -> "Run":
+        """The same run, but with only this share of the time that is left."""
+        return _Portion(self, share)
+
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Apply `function` to each item on this run's threads, keeping their order."""
         if self.threads == 1:
@@ -71,3 +79,19 @@ class Run:
             self._bar.add_task(label, total=1.0)
             self._bar.start()
         self._bar.update(self._bar.task_ids[0], description=label, completed=min(fraction, 0.999))
+
+
+class _Portion(Run):
+    def __init__(self, whole: Run, share: float) -> None:
+        self.whole, self.threads, self.started = whole, whole.threads, time.monotonic()
+        self.deadline = self.started + whole.remaining * min(share, 1)
+
+    @property
+    def remaining(self) -> float:
+        return min(max(self.deadline - time.monotonic(), 0.0), self.whole.remaining)
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        return self.whole.map(function, items)
+
+    def show(self, label: str, fraction: float) -> None:
+        self.whole.show(label, fraction)

@@ -51,22 +51,20 @@ def restricted_singular_values(X: ArrayLike, size: int) -> tuple[float, float]:
     if log_binomial(p, size) > math.log(max(min(_MAX_SUBSETS, _MAX_OPERATIONS / (len(X) * size**2)), p)):
         raise ValueError(f"There are too many subsets of {size} among {p} columns to examine them all.")
     least, greatest = math.inf, 0.0
-    for subsets in subset_batches(p, size, len(X)):
+    for subsets in _subset_batches(p, size, len(X)):
         values = np.linalg.svd(X.T[subsets], compute_uv=False)
         least, greatest = min(least, float(values.min())), max(greatest, float(values.max()))
     return (0.0 if size > n else least), greatest
 
 
-def subset_batches(p: int, size: int, n: int) -> Iterator[Ints]:
+def _subset_batches(p: int, size: int, n: int) -> Iterator[Ints]:
     """Every subset of a size, one in each row, in batches whose columns of length n fit in memory."""
     subsets = combinations(range(p), size)
     while batch := list(islice(subsets, max(_BATCH_CELLS // (size * n), 1))):
         yield np.array(batch)
 
 
-def compatibility_factor(
-    X: ArrayLike, support: ArrayLike, c: float = 3.0, exact: bool = True
-) -> Compatibility:
+def compatibility_factor(X: ArrayLike, support: ArrayLike, c: float = 3.0, exact: bool = True) -> Compatibility:
     """Υ(S, c) = inf √k |Xa|₂ / |a_S|₁ over the cone where |a|₁ outside S is below c|a_S|₁.
 
     Parameters
@@ -113,9 +111,7 @@ def compatibility_factor(
         return math.sqrt(k) * float(np.linalg.norm(weights @ points))
 
     if exact:  # a and −a are alike, so the first sign is fixed
-        return Compatibility(
-            min(factor(np.array([1, *rest])) for rest in product((1, -1), repeat=k - 1)), True
-        )
+        return Compatibility(min(factor(np.array([1, *rest])) for rest in product((1, -1), repeat=k - 1)), True)
     signs = np.where(np.linalg.eigh(inside @ inside.T)[1][:, 0] < 0, -1.0, 1.0)
     value, previous = factor(signs), math.inf
     while 1e-12 * np.abs(inside).max() < value < previous * (1 - 1e-9):

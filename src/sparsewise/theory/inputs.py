@@ -26,12 +26,8 @@ def read_support(support: ArrayLike, p: int) -> Ints:
     given = np.asarray(support)
     if given.dtype == bool and given.shape == (p,):
         return np.flatnonzero(given)
-    if given.ndim != 1 or (
-        given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= p)
-    ):
-        raise ValueError(
-            f"support must be positions from 0 to {p - 1}, or a mask of length {p}; got {support!r}."
-        )
+    if given.ndim != 1 or (given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() >= p)):
+        raise ValueError(f"support must be positions from 0 to {p - 1}, or a mask of length {p}; got {support!r}.")
     return np.unique(given).astype(np.int64)
 
 
@@ -44,9 +40,7 @@ def check_lengths(X: Floats, limit: float, formula: str) -> None:
     """Refuse columns longer than a theorem allows."""
     longest = np.linalg.norm(X, axis=0).max()
     if longest > limit * (1 + 1e-6):
-        raise ValueError(
-            f"The bound needs columns of length at most {formula}; one has {longest:.6g}. Rescale X."
-        )
+        raise ValueError(f"The bound needs columns of length at most {formula}; one has {longest:.6g}. Rescale X.")
 
 
 def read_rank(rank: int | None, n: int, p: int) -> int:

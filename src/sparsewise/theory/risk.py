@@ -6,13 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparsewise.patterns.scores import KNOWN_NOISE, Score, tabulate
+from sparsewise.patterns.selection import select
+from sparsewise.patterns.space import Space
+from sparsewise.problem.prepare import Terms, prepare
+from sparsewise.problem.sample import read_sample
 from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.checks import check_number
-from sparsewise.theory.conditioning import restricted_singular_values, subset_batches
+from sparsewise.runtime.running import Run
+from sparsewise.theory.conditioning import restricted_singular_values
 from sparsewise.theory.inputs import read_matrix, read_support, read_vector
 from sparsewise.theory.selection import pattern_log_prior
 
-_MAX_ENUMERATED_COLUMNS = 18
+_MAX_COLUMNS = 50
 
 
 class Oracle(NamedTuple):
@@ -83,7 +89,7 @@ def oracle_subset(X: ArrayLike, f: ArrayLike, sigma: float) -> Oracle:
     Parameters
     ----------
     X : array of shape (n, p)
-        At most 18 columns.
+        At most 50 columns.
     f : array of shape (n,)
         The mean of y.
     sigma : float
@@ -109,7 +115,7 @@ def msc_oracle_bound(X: ArrayLike, f: ArrayLike, sigma: float, prior: str | Arra
     Parameters
     ----------
     X : array of shape (n, p)
-        At most 18 columns.
+        At most 50 columns.
     f : array of shape (n,)
         The mean of y.
     sigma : float
@@ -180,23 +186,18 @@ def _least_squares(X: Floats, y: Floats, support: ArrayLike) -> tuple[float, int
 
 
 def _least_penalised(X: Floats, f: Floats, penalties: Floats) -> Oracle:
-    """The pattern of full rank with the least RSS + penalties[size], by enumeration."""
-    n, p = X.shape
-    if p > _MAX_ENUMERATED_COLUMNS:
-        raise ValueError(
-            f"X has {p} columns, and all 2^p patterns are examined only up to {_MAX_ENUMERATED_COLUMNS}."
-        )
-    # The square factor of [X f] has the same cross-products, however many rows there are.
-    vectors = np.transpose(np.linalg.qr(np.pad(np.column_stack([X, f]), ((0, p), (0, 0))), mode="r"))
-    best = Oracle(np.arange(0), float(f @ f + penalties[0]))
-    for size in range(1, min(n, p) + 1):
-        if penalties[size] >= best.risk:
-            continue
-        for subsets in subset_batches(p, size, p + 1):
-            stacked = vectors[np.pad(subsets, ((0, 0), (0, 1)), constant_values=p)].mT
-            pivots = np.linalg.diagonal(np.linalg.qr(stacked, mode="r")) ** 2
-            risks = np.where(pivots[:, :-1].min(axis=1) > 1e-24, pivots[:, -1] + penalties[size], np.inf)
-            if risks.min() < best.risk * (1 - 1e-12):
-                first = np.argmax(risks <= risks.min() * (1 + 1e-12))
-                best = Oracle(subsets[first], float(risks[first]))
-    return best
+    """The pattern with the least RSS + penalties[size], by the branch and bound."""
+    if X.shape[1] > _MAX_COLUMNS:
+        raise ValueError(f"X has {X.shape[1]} columns, and the oracle is found only up to {_MAX_COLUMNS}.")
+    sample = read_sample(X, f)
+    space = Space.of(prepare(sample, Terms.read(sample.encoding, fit_intercept=False)))
+    if space.problem.is_empty:
+        return Oracle(np.arange(0), float(f @ f + penalties[0]))
+    total = space.problem.scaling.y_norm**2
+    offsets = tabulate(space, lambda size, _: -penalties[size] / total, np.inf, space.max_rank)
+    with Run() as run:
+        found = select(space, Score(KNOWN_NOISE, offsets, 1.0, space.problem.dof), np.random.default_rng(0), run)
+    if found is None:
+        raise ValueError("prior gives no weight to any subset that X allows.")
+    fit = found.fit
+    return Oracle(space.problem.scaling.free[list(fit.pattern)], float(fit.rss * total + penalties[fit.rank]))

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import erfc, logsumexp
+from scipy.special import erfc
 
 from sparsewise.patterns.criteria import Criterion
-from sparsewise.patterns.priors import log_binomial, log_prior
+from sparsewise.patterns.priors import normalised_log_prior
 from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.checks import check_choice, check_number
 from sparsewise.theory.inputs import check_counts
@@ -36,10 +36,7 @@ def pattern_log_prior(p: int, prior: str | ArrayLike = "size") -> Floats:
     [0.444, 0.222, 0.111]
     """
     check_counts(p=p)
-    weights = log_prior(prior, p)
-    if not np.isfinite(weights).any():
-        raise ValueError(f"prior gives no weight to any size from 0 to {p}.")
-    return weights - logsumexp(weights + log_binomial(p, np.arange(p + 1)))
+    return normalised_log_prior(prior, p)
 
 
 def expected_null_size(

@@ -1,0 +1,115 @@
+"""The Lasso on a prepared problem: its path, and the scaled Lasso that estimates σ as it goes."""
+
+import numpy as np
+from scipy import sparse
+
+from sparsewise.convex.lasso_kernels import PROGRESS, Iterate, Solutions, Task, follow, round_columns
+from sparsewise.convex.residuals import Residual, entries_of
+from sparsewise.patterns.factor import Factor, new_factor
+from sparsewise.patterns.space import Space
+from sparsewise.problem.design import DenseDesign
+from sparsewise.problem.prepare import Problem
+from sparsewise.runtime.arrays import Floats
+from sparsewise.runtime.running import Run
+
+_MAX_NEWTON_DENSE, _MAX_NEWTON_SPARSE = 3000, 400  # active columns
+_COARSE_FROM_CELLS = 2**18  # a smaller X stays in the cache as it is
+_CHUNK = 3e8  # multiplications
+_STEEPEST_FALL = 0.75  # from one penalty to the next; steps in between are cheaper than a cold start
+_LOWEST_STEP = 1e-7  # of the largest penalty, from where the next step may go to zero
+
+
+class LassoSolver:
+    """Minimises ½|y − Xβ|² + λ Σ weights_j |β_j| in working units. Each λ starts from the one before."""
+
+    def __init__(self, problem: Problem, weights: Floats, positive: bool, tol: float) -> None:
+        design, (rows, p) = problem.design, problem.design.shape
+        dense, singles = isinstance(design, DenseDesign), np.arange(p + 1)
+        self.columns = Space(problem, singles[:-1], singles, singles[:-1]).columns_without_gram(design)
+        self.factor = _grown(new_factor(self.columns, 64), None, self.columns.base)
+        self.max_active = _MAX_NEWTON_DENSE if dense else _MAX_NEWTON_SPARSE
+        coarse, (units, errors) = np.empty((0, 0), np.int8), np.empty((2, p))
+        if isinstance(design, DenseDesign) and p > 2 * rows and p * rows > _COARSE_FROM_CELLS:
+            coarse = np.empty((p, rows), np.int8)
+            round_columns(design.columns, coarse, units, errors)
+        self.task = Task(entries_of(design), problem.y, weights, bool(positive), float(tol), coarse, units, errors)
+        residual = Residual(problem.y.copy(), np.zeros(self.task.entries.loadings.shape[1]))
+        coefs, earlier, signs = np.zeros((3, p))
+        correlations, near, single = (
+            self.columns.xty.copy(),
+            np.zeros(p, np.int64),
+            np.zeros(rows, np.float32),
+        )
+        self.at = Iterate(np.zeros(1, PROGRESS), coefs, earlier, signs, correlations, near, residual, single)
+        pulls = correlations if positive else np.abs(correlations)
+        self.largest_penalty = float((pulls[weights > 0] / weights[weights > 0]).max(initial=0))
+        self.penalty = self.largest_penalty
+
+    @property
+    def rss(self) -> float:
+        values, offset = self.at.residual
+        return max(float(values @ values - offset @ offset), 0.0)
+
+    def path(self, penalties: Floats, run: Run, label: str | None = None) -> tuple[sparse.csr_array, Floats]:
+        """The solutions, one in each row, and their duality gaps. It is cut short if time runs out."""
+        steps, wanted = self._with_steps_between(penalties)
+        at, p = self.at, len(self.at.coefs)
+        progress = at.progress[0]
+        progress["done"] = progress["stored"] = progress["passes"] = 0
+        out = Solutions(
+            np.empty(2 * p, np.int64),
+            np.empty(2 * p),
+            np.zeros(len(steps) + 1, np.int64),
+            np.zeros(len(steps)),
+        )
+        while progress["done"] < len(steps) and not (run.expired and progress["done"]):
+            follow(self.task, self.columns, self.factor, at, steps, out, _CHUNK)
+            if progress["stored"] + p > len(out.values):
+                out = out._replace(columns=np.tile(out.columns, 3), values=np.tile(out.values, 3))
+            rank = int(self.factor.state["rank"][0])
+            if rank > self.max_active:
+                progress["descending"] = max(progress["descending"], 1)
+            elif rank + rank // 8 + 5 >= len(self.factor.z):
+                capacity = min(2 * rank + 8, min(self.max_active, len(self.task.y), p) * 8 // 7 + 16)
+                self.factor = _grown(new_factor(self.columns, capacity), self.factor, self.columns.base)
+            if label:
+                run.show(label, progress["done"] / len(steps))
+        done, stored = progress["done"], progress["stored"]
+        self.penalty = float(steps[done - 1])
+        solutions = sparse.csr_array((out.values[:stored], out.columns[:stored], out.ends[: done + 1]), shape=(done, p))
+        wanted = wanted[wanted < done]
+        return (solutions if len(wanted) == done else solutions[wanted]), out.gaps[wanted]
+
+    def solve(self, penalty: float, run: Run) -> tuple[Floats, float]:
+        """The solution and its gap. If time runs out, the last iterate and an infinite gap."""
+        gaps = self.path(np.array([penalty]), run, "Solving the Lasso")[1]
+        return self.at.coefs.copy(), float(gaps[0]) if len(gaps) else np.inf
+
+    def scaled_penalty(self, level: float, run: Run) -> float:
+        """The λ that equals level · |y − Xβ(λ)| (Sun and Zhang 2012). The iteration falls to it monotonically."""
+        penalty = level
+        for _ in range(100):
+            self.solve(penalty, run)
+            previous, penalty = penalty, level * max(np.sqrt(self.rss), 1e-7)
+            if penalty > previous * (1 - 1e-9) or run.expired:
+                break
+        return penalty
+
+    def _with_steps_between(self, penalties: Floats) -> tuple[Floats, np.ndarray]:
+        steps: list[float] = []
+        wanted, last = [], min(self.penalty, self.largest_penalty)
+        for penalty in penalties.tolist():
+            while (last := last * _STEEPEST_FALL) > max(penalty, _LOWEST_STEP * self.largest_penalty):
+                steps.append(last)
+            wanted.append(len(steps))
+            steps.append(penalty)
+            last = min(penalty, self.largest_penalty)
+        return np.array(steps), np.array(wanted)
+
+
+def _grown(factor: Factor, old: Factor | None, weights: Floats) -> Factor:
+    factor.weights[:] = weights
+    if old is not None:
+        size = len(old.z)
+        factor.state[:], factor.columns[:size], factor.R[:size, :size] = old.state, old.columns, old.R
+    return factor

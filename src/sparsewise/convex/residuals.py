@@ -1,0 +1,61 @@
+"""One column against the residual: the two operations that coordinate methods need, dense or sparse."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sparsewise.problem.design import DenseDesign, Design
+from sparsewise.runtime.arrays import Floats, Ints
+from sparsewise.runtime.compiled import inlined
+
+
+class Entries(NamedTuple):
+    """Column j is values[starts[j] : starts[j + 1]], less its loadings on an orthonormal basis."""
+
+    values: Floats
+    rows: NDArray[np.int32]  # the row of each value; empty for a dense design
+    starts: Ints
+    loadings: Floats  # p × q
+
+
+class Residual(NamedTuple):
+    values: Floats  # y − Xβ, plus basis @ offset
+    offset: Floats
+
+
+def entries_of(design: Design) -> Entries:
+    n, p = design.shape
+    if isinstance(design, DenseDesign):
+        return Entries(design.columns.ravel(), np.empty(0, np.int32), n * np.arange(p + 1), np.empty((p, 0)))
+    rows, starts = design.stored.indices.astype(np.int32, copy=False), design.stored.indptr.astype(np.int64)
+    return Entries(design.stored.data, rows, starts, np.ascontiguousarray(design.loadings))
+
+
+@inlined
+def correlation(entries: Entries, residual: Residual, j: int) -> float:
+    """X_jᵀ(y − Xβ)."""
+    first, end, total = np.uint64(entries.starts[j]), np.uint64(entries.starts[j + 1]), 0.0
+    if len(entries.rows):
+        for at in range(first, end):
+            total += entries.values[at] * residual.values[np.uint32(entries.rows[at])]
+    else:
+        for i in range(end - first):
+            total += entries.values[first + i] * residual.values[i]
+    for i in range(len(residual.offset)):
+        total -= entries.loadings[j, i] * residual.offset[i]
+    return total
+
+
+@inlined
+def subtract(entries: Entries, residual: Residual, j: int, change: float) -> None:
+    """Keep the residual in step as β_j grows by `change`."""
+    first, end = np.uint64(entries.starts[j]), np.uint64(entries.starts[j + 1])
+    if len(entries.rows):
+        for at in range(first, end):
+            residual.values[np.uint32(entries.rows[at])] -= change * entries.values[at]
+    else:
+        for i in range(end - first):
+            residual.values[i] -= change * entries.values[first + i]
+    for i in range(len(residual.offset)):
+        residual.offset[i] -= change * entries.loadings[j, i]

@@ -1,0 +1,141 @@
+"""Select patterns: by thresholding, by branch and bound or by local search, whichever the problem allows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import comb
+
+from sparsewise.patterns.leaders import BestOfEachSize, BestOverall, Leaders
+from sparsewise.patterns.local_search import good_patterns, ladder
+from sparsewise.patterns.proof import MAX_BOUNDED_COLUMNS, prove
+from sparsewise.patterns.refit import INDEPENDENCE, Fit, compact_columns, fit_patterns
+from sparsewise.patterns.scores import RSS_FLOOR, Score, size_score
+from sparsewise.patterns.space import Space
+from sparsewise.runtime.arrays import Floats, Mask
+from sparsewise.runtime.running import Run
+
+# Proofs are pursued until time runs out up to this many groups, with more rows than columns or fewer.
+_WITHIN_REACH_TALL, _WITHIN_REACH_WIDE = 100, 50
+_BRIEF_ATTEMPT = 5e9  # multiplications, about a second, that any other problem gets
+_MAX_ENUMERATED_CELLS = 2**22
+NOTHING = Fit((), 0, 1.0)
+
+
+class Selected(NamedTuple):
+    fit: Fit
+    certified: bool
+    lower: Floats  # by size, a bound on the RSS of every pattern that might be better
+
+
+class Table(NamedTuple):
+    by_size: list[list[Fit]]
+    certified: Mask
+
+
+def proven(fit: Fit) -> Selected:
+    return Selected(fit, True, np.full(1, np.inf))
+
+
+def select(space: Space, score: Score, rng: np.random.Generator, run: Run) -> Selected | None:
+    """The pattern with the highest score, or the best that could be found. None if none has weight."""
+    leaders = BestOverall(score)
+    leaders.offer([NOTHING])
+    if (order := _thresholding_order(space)) is not None:
+        size = int(np.argmax([leaders.value(k, 0, rss) for k, rss in enumerate(order[1][: len(score.offsets)])]))
+        best = Fit(tuple(sorted(order[0][:size].tolist())), size, order[1][size])
+        return proven(best)
+    leaders.offer(fit_patterns(space, good_patterns(space, score, not _within_reach(space), rng, run)))
+    lower = _search(space, leaders, len(score.offsets) - 1, run)
+    if leaders.best is None:
+        return None
+    return Selected(leaders.best, bool((lower > leaders.thresholds()[:, 0]).all()), lower)
+
+
+def select_size(space: Space, size: int, rng: np.random.Generator, run: Run) -> Selected:
+    """The best pattern of this size, or of the largest that the rank allows."""
+    for attempt in range(_attainable(space, size), 0, -1):
+        if found := select(space, size_score(space, attempt), rng, run):
+            return found
+    return proven(NOTHING)
+
+
+def best_of_each_size(space: Space, max_size: int, count: int, run: Run) -> Table:
+    """The `count` best patterns of each size, and for each size whether that is proven."""
+    max_size = _attainable(space, max_size)
+    leaders = BestOfEachSize(max_size, count, len(space.members) - space.size)
+    if count == 1 and (order := _thresholding_order(space)) is not None:
+        leaders.offer(Fit(tuple(sorted(order[0][:k].tolist())), k, order[1][k]) for k in range(1, max_size + 1))
+        return Table(leaders.by_size, np.ones(max_size + 1, dtype=bool))
+    rungs = ladder(space, max_size, not _within_reach(space), run)
+    for start in range(0, len(rungs), 256):
+        leaders.offer(fit_patterns(space, rungs[start : start + 256]))
+    lower = _search(space, leaders, max_size, run)
+    return Table(leaders.by_size, lower > leaders.thresholds()[:, 0])
+
+
+def full_fit(space: Space) -> tuple[int, float]:
+    """The rank and the RSS of all the columns together."""
+    rows = compact_columns(space, space.members)
+    coefs, _, rank, _ = np.linalg.lstsq(rows[:-1].T, rows[-1], rcond=1e-13)
+    return int(rank), max(float(np.sum((rows[-1] - coefs @ rows[:-1]) ** 2)), RSS_FLOOR)
+
+
+def _attainable(space: Space, size: int) -> int:
+    """`size`, or the rank of the columns if that is less."""
+    size, design = min(size, space.size, space.max_rank), space.problem.design
+    if size == 0 or np.linalg.eigvalsh(design.gram(space.members[:size]))[0] > 1e-10:
+        return size
+    p = design.shape[1]
+    mixes = np.eye(p) if p <= 2 * size + 8 else np.random.default_rng(0).standard_normal((p, size + 8)) / p**0.5
+    return min(size, int(np.linalg.matrix_rank(design.dot(mixes), tol=INDEPENDENCE / 10)))
+
+
+def _within_reach(space: Space) -> bool:
+    reach = _WITHIN_REACH_TALL if len(space.members) < space.problem.dof else _WITHIN_REACH_WIDE
+    return space.size <= reach and len(space.members) <= MAX_BOUNDED_COLUMNS
+
+
+def _search(space: Space, leaders: Leaders, max_size: int, run: Run) -> Floats:
+    """Run the branch and bound as far as is sensible. Returns the bounds of `prove` for every size."""
+    p, rows = len(space.members), min(space.problem.design.shape[0], len(space.members) + 1)
+    lower = np.zeros(max_size + 1)
+    lower[0] = np.inf
+    if p > MAX_BOUNDED_COLUMNS and p * space.problem.design.shape[0] > _MAX_ENUMERATED_CELLS:
+        if max_size and not space.grouped:  # the best single columns are read off Xᵀy
+            singles = np.argsort(-np.abs(space.columns.xty), kind="stable")[: leaders.count + 16]
+            leaders.offer(fit_patterns(space, [(group,) for group in singles.tolist()]))
+            lower[1] = np.inf
+        return lower
+    columns = compact_columns(space, space.members)
+    margin = 0.0
+    if space.problem.squared:  # cross-products carry a rounding error that the inverse magnifies
+        values = np.linalg.svd(columns[:-1], compute_uv=False)
+        margin = 1e-15 * values[0] ** 2 / values[values > 1e-11][-1] ** 2
+        if margin > 1e-6:
+            return lower
+    if _within_reach(space):
+        return prove(space, columns, leaders, run, max_size, np.inf, margin)
+    # Small sizes can be enumerated even where the bound says nothing.
+    work = comb(space.size, np.arange(max_size + 1) - (not space.grouped)) * (p + 30) * (rows + 20) * 2
+    cheap = max(int(np.count_nonzero(np.cumsum(work) <= _BRIEF_ATTEMPT / 2)) - 1, min(max_size, 1))
+    lower[: cheap + 1] = prove(space, columns, leaders, run, cheap, 4 * _BRIEF_ATTEMPT, margin)
+    if cheap < max_size and p < space.problem.dof:
+        if p <= MAX_BOUNDED_COLUMNS:
+            lower = np.maximum(lower, prove(space, columns, leaders, run, max_size, _BRIEF_ATTEMPT, margin))
+        else:
+            lower = np.maximum(lower, columns[-1, -1] ** 2 * (1 - 1e-6))
+    return lower
+
+
+def _thresholding_order(space: Space) -> tuple[np.ndarray, Floats] | None:
+    """If the columns are orthogonal, their order of merit and the RSS of each leading set."""
+    design = space.problem.design
+    if space.grouped or design.shape[1] > design.shape[0]:
+        return None
+    probe = np.random.default_rng(0).standard_normal((design.shape[1], 2))
+    if np.abs(design.transpose_dot(design.dot(probe)) - probe).max() > 1e-13:
+        return None
+    xty = design.transpose_dot(space.problem.y)
+    order = np.argsort(-np.round(np.abs(xty), 13), kind="stable")
+    outside = np.sum((space.problem.y - design.dot(xty)) ** 2)
+    return order, np.maximum(outside + np.append(np.cumsum(xty[order][::-1] ** 2)[::-1], 0), RSS_FLOOR)

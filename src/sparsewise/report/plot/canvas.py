@@ -1,0 +1,91 @@
+"""The look that all plots share. It is set on each axes, and never in Matplotlib's settings."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from sparsewise.report.summary import printable
+from sparsewise.runtime.arrays import Floats
+
+BLUE, ORANGE, PALE, GREY = "#2166ac", "#d9661f", "#a9c6e3", "#8b949e"
+LINES = (BLUE, ORANGE, "#1b8a6b", "#8e5bb5", "#c43c5c", "#a68100", "#2a9bc1", "#6b5b4d")
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # for any text that holds a user's name
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "zorder": 1}
+_LONGEST_NAME = 26
+
+
+def axes(ax: Axes | None, xlabel: str, ylabel: str = "", rows: int | None = None) -> Axes:
+    """`ax`, or new axes that are tall enough for `rows` names, with labels and a light frame."""
+    if ax is None:
+        from matplotlib import pyplot as plt  # only here, so that a caller with its own axes needs no backend
+
+        ax = plt.subplots(figsize=(6.4, 4.0 if rows is None else height_for(rows)), layout="constrained")[1]
+    ax.set_xlabel(xlabel, **PLAIN)
+    ax.set_ylabel(ylabel, **PLAIN)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.tick_params(color=GREY)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def height_for(rows: int) -> float:
+    """Inches for a plot with one name in each row."""
+    return 1.1 + 0.22 * max(rows, 4)
+
+
+def short(name: str) -> str:
+    """A name cut in the middle, since long names tend to differ at their ends."""
+    name, half = printable(name), _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+
+
+def name_rows(ax: Axes, names: Iterable[str], total: int) -> None:
+    """Label rows 0, 1, … from the top, and say so if they are only some of the `total`."""
+    labels = [short(name) for name in names]
+    ax.set_yticks(range(len(labels)), labels, **PLAIN)
+    ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    if not labels:
+        ax.text(0.5, 0.5, "No column is in the model", ha="center", va="center", transform=ax.transAxes)
+    elif len(labels) < total:
+        ax.set_ylabel(f"{len(labels)} of {total:,} columns", color=GREY)
+
+
+def legend(ax: Axes) -> None:
+    """A legend above the axes, where it hides no data."""
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=3,
+        frameon=False,
+        fontsize="small",
+        borderaxespad=0,
+        handlelength=1.3,
+        handletextpad=0.5,
+        columnspacing=1.2,
+    )
+
+
+def read_scale(scale: Any, names: Sequence[str]) -> Floats:
+    """One positive multiplier for each column, given in order or by name. Columns not named keep 1."""
+    if scale is None:
+        return np.ones(len(names))
+    if isinstance(scale, pd.Series) and not scale.index.isin(names).any():
+        scale = scale.to_numpy()
+    if isinstance(scale, Mapping | pd.Series):
+        if unknown := set(scale.keys()) - set(names):
+            raise ValueError(f"scale names {unknown.pop()!r}, which is not a column of the model.")
+        scale = [scale.get(name, 1.0) for name in names]
+    values = np.asarray(scale, dtype=float)
+    if values.shape != (len(names),) or not (np.isfinite(values) & (values >= 0)).all():
+        raise ValueError(f"scale must hold a finite number of at least 0 for each of the {len(names):,} columns.")
+    return values
+
+
+def coefficient_label(scale: Any) -> str:
+    return "Coefficient" if scale is None else "Coefficient × scale"

@@ -31,12 +31,7 @@ class Directions:
 
 def find_directions(design: Design, y: Floats, rng: np.random.Generator) -> Directions:
     rows, p = design.shape
-    if isinstance(design, DenseDesign):
-        wanted = _LEADING_DENSE if min(rows, p) > _MAX_DIRECTIONS else min(rows, p)
-    else:
-        wanted = max(_SPARSE_CELLS // max(rows, p), 16)
-        if p * p <= max(_SPARSE_CELLS, design.stored.nnz) and p <= rows:
-            wanted = p
+    wanted = _wanted_directions(design)
     if wanted < min(rows, p):
         return _leading(design, y, wanted, rng)
     if p <= rows:
@@ -62,6 +57,15 @@ def reweighted_columns(space: Space, design: Design, directions: Directions) -> 
         spectrum=np.concatenate([plain.spectrum, spectrum]),
         dense_y=np.concatenate([plain.dense_y, y]),
     )
+
+
+def _wanted_directions(design: Design) -> int:
+    rows, p = design.shape
+    if isinstance(design, DenseDesign):
+        return _LEADING_DENSE if min(rows, p) > _MAX_DIRECTIONS else min(rows, p)
+    if p <= rows and p * p <= max(_SPARSE_CELLS, design.stored.nnz):
+        return p
+    return max(_SPARSE_CELLS // max(rows, p), 16)
 
 
 def _eigen(gram: Floats) -> tuple[Floats, Floats]:

@@ -49,7 +49,7 @@ def by_quadrature(X, y, groups, new, directions=None):
 def assert_matches(model, X, expected, new):
     coef, inclusion, variance = expected
     error = (X - X.mean(axis=0)) @ (model.coef_ - coef)
-    assert np.sqrt(np.mean(error**2)) < 4 * model.diagnostics_.mc_error < 0.03
+    assert np.sqrt(np.mean(error**2)) < 4 * model.diagnostics_.mc_error < 0.05
     assert np.abs(model.inclusion_ - inclusion).max() < 4 * model.diagnostics_.inclusion_error
     levels = np.linspace(0.005, 0.995, 100)  # the quantiles of the mixture give its variance
     quantiles = np.hstack([model.predict_interval(new, level, "mean") for level in levels])

@@ -37,18 +37,17 @@ def average(
     space, score = target.space, target.score
     if len(score.offsets) == 1:
         return empty_average(space), []
-    if sampler == "uniform":
-        return sample_uniformly(target, goal, rng, run), []
-    if sampler == "exact" or (sampler == "auto" and enumeration_work(space, score) <= _CHEAP_ENUMERATION):
-        exact = enumerate_patterns(space, score, goal.with_coefs, rng, run)
-        if exact is not None:  # otherwise time is up, and a short chain beats part of a sum
-            return exact, []
+    enumerating = sampler == "exact" or (sampler == "auto" and enumeration_work(space, score) <= _CHEAP_ENUMERATION)
+    if enumerating and (exact := enumerate_patterns(space, score, goal.with_coefs, rng, run)):
+        return exact, []
     if seeds:
         modes = worth_keeping([climb(space, score, seed.pattern, seed.pool) for seed in seeds])
         modes = worth_keeping([*modes, climb(space, score, modes[0].pattern, modes[0].pool, patience=8)])
     else:
         modes = find_modes(space, score, run, rng)
-    return sample_adaptively(target, goal, modes, rng, run), modes
+    result = (sample_uniformly if sampler == "uniform" else sample_adaptively)(target, goal, modes, rng, run)
+    # Where time ended the enumeration, a short chain is a better answer than part of the sum.
+    return (replace(result, converged=False, timed_out=True) if enumerating else result), modes
 
 
 def estimate_noise(space: Space, rng: np.random.Generator, run: Run) -> tuple[Average, list[Mode]]:

@@ -64,8 +64,11 @@ class Errors(NamedTuple):
         return max(self.fit / (goal.fit_tolerance * self.statistical), self.inclusion / goal.inclusion_tolerance)
 
 
-def sample_uniformly(target: Target, goal: Goal, rng: np.random.Generator, run: Run) -> Average:
-    """The published chain: one, started empty, that flips a uniformly chosen group."""
+def sample_uniformly(target: Target, goal: Goal, modes: list[Mode], rng: np.random.Generator, run: Run) -> Average:
+    """The published chain: one, started empty, that flips a uniformly chosen group.
+
+    A lone chain cannot see what it never reaches, so it is also held to the `modes` found by search.
+    """
     burn_in = PUBLISHED_BURN_IN if goal.burn_in is None else goal.burn_in
     steps = goal.n_steps or PUBLISHED_STEPS
     draws = min(max(burn_in, steps) + 1, _MAX_TRACE) // 2 * 2
@@ -81,7 +84,10 @@ def sample_uniformly(target: Target, goal: Goal, rng: np.random.Generator, run: 
     average = _average(
         target, walkers, goal, "uniform", walkers.advance(proposal, steps, cost, goal.label, burn_in + steps)
     )
-    return replace(average, draws=join_draws([*early, average.draws]))
+    rivals = [mode.pattern for mode in modes if mode.score > average.leaders.info["score"][0] - 3]
+    always = np.flatnonzero(average.inclusion == 1)
+    reached = all(average.inclusion[rival].all() and np.isin(always, rival).all() for rival in rivals)
+    return replace(average, draws=join_draws([*early, average.draws]), converged=average.converged and reached)
 
 
 def sample_adaptively(
@@ -144,7 +150,7 @@ def sample_adaptively(
         taken = walkers.steps
         needed = 1.2 * taken * min(excess, 100) ** 2  # the error falls as the square root of the steps
         # Far from the goal, the steps so far are worth more as burn-in than as samples.
-        if excess > 2 and left > 4 * taken and run.remaining > 20 * CHAINS * taken * cost:
+        if excess > 2 and left > 4 * taken:
             _recall_laggards(walkers)
             proposal = adapt()
             steps = min(needed, 6 * taken, left)

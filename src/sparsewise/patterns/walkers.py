@@ -148,13 +148,16 @@ class Walkers:
         """
         widths = self.all[0].widths
         reach = int((widths[proposal.jumps] * (proposal.jumps >= 0)).sum(axis=1).max(initial=0))
-        for walker in self.all:
-            walker.plan(steps, self.batches)
-        chunk = max(int(_SECONDS_PER_CHUNK / step_seconds), proposal.tally_every)
-        for done in range(0, steps, chunk):
+        chunk = max(int(_SECONDS_PER_CHUNK / step_seconds), self.batches * proposal.tally_every)
+        planned, end = self.steps, self.steps + steps
+        while self.steps < end:
             if self.run.expired and self.steps:
                 return False
-            length = min(chunk, steps - done)
+            if self.steps == planned:  # rounds double, so that every batch has its share whenever time runs out
+                planned = min(max(2 * self.steps, chunk), end)
+                for walker in self.all:
+                    walker.plan(planned - self.steps, self.batches)
+            length = min(chunk, planned - self.steps)
             self.run.map(partial(Walker.advance, proposal=proposal, steps=length, reach=reach), self.all)
             self.steps += length
             self.total_steps += length * len(self.all)

@@ -1,5 +1,6 @@
 """The exponentially weighted aggregate with a Laplace prior: the mean of exp(−F/τ), and its error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,7 @@ class EWAFit:
     mc_error: float  # estimates |coefs − the exact mean| / |coefs|; infinite if too few steps were taken
     converged: bool  # whether that is within `tol`
     n_steps: int  # of each chain, after the warm-up
+    fit_error: float = 0.0  # estimates |X(coefs − the exact mean)|
     timed_out: bool = False
 
 
@@ -64,19 +66,22 @@ def solve_ewa(
         chains.switch_to_langevin()
     budget = n_steps or int(np.clip(_BUDGET_OPERATIONS / chains.step_cost, _LEAST_BUDGET, _MOST_BUDGET))
     length = max(n_steps // 8, 1) if n_steps else min(_FIRST_BATCH[sampler], budget // _MIN_BATCHES)
-    batches, done, coefs, error = _Batches(), 0, start, np.inf
+    batches, done, coefs, error, timed_out = _Batches(), 0, start, np.inf, False
     while done < budget and (n_steps or error > tol):
         if not n_steps and batches.thin():
             length *= 2
             chains.adapt()  # ever more rarely, so the limit is unchanged
         sums, steps = chains.advance(min(length, budget - done))
         if not steps:
-            return EWAFit(coefs, error, error <= tol, done, timed_out=True)
+            timed_out = True
+            break
         batches.add(sums, steps)
         done += steps
-        coefs, error = batches.estimate()
+        coefs = batches.mean()
+        # y has unit length, so a mean below the floor is zero to rounding.
+        error = batches.error() / max(float(np.linalg.norm(coefs)), 1e-12)
         run.show("Sampling", max(done / budget, 0 if n_steps else (tol / max(error, tol)) ** 2))
-    return EWAFit(coefs, error, error <= tol, done)
+    return EWAFit(coefs, error, error <= tol, done, batches.error(problem.design.dot), timed_out)
 
 
 def _checked_penalties(problem: Problem, penalties: ArrayLike) -> Floats:
@@ -109,19 +114,20 @@ class _Batches:
         self.steps = [a + b for a, b in zip(self.steps[1::2], self.steps[2::2], strict=True)]
         return True
 
-    def estimate(self) -> tuple[Floats, float]:
-        """The mean and its relative error.
+    def mean(self) -> Floats:
+        return np.sum(self.sums, axis=(0, 1)) / (N_CHAINS * sum(self.steps))
+
+    def error(self, image: Callable[[Floats], Floats] = np.asarray) -> float:
+        """The root mean square length of the mean's error, after a linear map of column vectors.
 
         Batch means give a steady estimate of the error, but miss what is slower than a batch. The spread
         between chains sees that, with few degrees of freedom. The larger is reported.
         """
-        total = sum(self.steps)
-        by_chain = np.sum(self.sums, axis=0) / total
-        mean = by_chain.mean(axis=0)
         if len(self.steps) < _MIN_BATCHES:
-            return mean, np.inf
-        scatter = sum(((sums - m * mean) ** 2).sum() / m for sums, m in zip(self.sums, self.steps, strict=True))
+            return np.inf
+        total, mean = sum(self.steps), self.mean()
+        gaps = [image((sums - m * mean).T) for sums, m in zip(self.sums, self.steps, strict=True)]
+        scatter = sum((gap**2).sum() / m for gap, m in zip(gaps, self.steps, strict=True))
         within = scatter / (N_CHAINS * len(self.steps) - 1) / total
-        between = by_chain.var(axis=0, ddof=1).sum()
-        # y has unit length, so a mean below the floor is zero to rounding.
-        return mean, float(np.sqrt(max(within, between) / N_CHAINS) / max(np.linalg.norm(mean), 1e-12))
+        between = ((np.sum(gaps, axis=0) / total) ** 2).sum() / (N_CHAINS - 1)
+        return float(np.sqrt(max(within, between) / N_CHAINS))

@@ -83,7 +83,9 @@ def _sweep(target: Target, state: State, rng: Generator) -> None:
         positive = 1 / (1 + _mills_ratio(below) / _mills_ratio(above))
         sign, edge = (1.0, above) if rng.random() < positive else (-1.0, below)
         _move(target, state, j, sign * spread * _excess(edge, rng))
-        state.sums[j] += z - a * (2 * positive - 1)  # the conditional mean
+        # The conditional mean. Where the first form would cancel, both halves are exponential.
+        pinned = min(above, below) > 1e4
+        state.sums[j] += 2 * z / (above * below) if pinned else z - a * (2 * positive - 1)
         state.squares[j] += state.coefs[j] ** 2
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from sparsewise.problem.partitions import lazy_on_dask
 from sparsewise.estimators.base import LinearModel
 from sparsewise.estimators.diagnostics import Diagnostics
 from sparsewise.patterns.averages import Average
@@ -97,6 +98,7 @@ class PatternAverage(LinearModel):
 class PosteriorAverage(PatternAverage):
     posterior_: Posterior
 
+    @lazy_on_dask("lower", "upper")
     def predict_interval(self, X: Any, level: float = 0.95, kind: str = "observation") -> Floats:
         """Lower and upper bounds, n × 2, that allow for not knowing which columns matter.
 

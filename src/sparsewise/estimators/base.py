@@ -11,6 +11,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from sparsewise.problem.encoding import Encoding
+from sparsewise.problem.hashing import seed_of
+from sparsewise.problem.partitions import is_dask, lazy_on_dask, reduce_partitions
 from sparsewise.problem.prepare import Problem, Terms
 from sparsewise.problem.sample import Sample, read_sample
 from sparsewise.report.summary import Summary, number
@@ -75,6 +77,9 @@ class LinearModel(RegressorMixin, BaseEstimator):
         self._check_parameters()
         rng = as_generator(self.random_state)
         with Run(self.max_time, self.n_jobs, self.progress) as run:
+            if is_dask(X) and "cv" in (getattr(self, "alpha", None), getattr(self, "criterion", None)):
+                X = reduce_partitions(X, y, sample_weight, fold_groups, getattr(self, "cv", 1), seed_of(rng))
+                y = sample_weight = fold_groups = None
             sample, terms = self._read(X, y, sample_weight)
             # Solving on a copy leaves an earlier fit whole if this one fails or is interrupted.
             fitted = copy.copy(self)
@@ -87,6 +92,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
         return self
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Terms]:
+        if is_dask(X):
+            X, y, sample_weight = reduce_partitions(X, y, sample_weight, None, 1, 0), None, None
         sample = read_sample(X, y, sample_weight, self.weight_kind)
         return sample, Terms.read(sample.encoding, self.fit_intercept, self.include, getattr(self, "groups", None))
 
@@ -123,6 +130,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
             raise AttributeError("X had no column names at fit.")
         return np.array(self.encoding_.names, dtype=object)
 
+    @lazy_on_dask("prediction")
     def predict(self, X: Any) -> Floats:
         """The fitted mean of y at each row of X."""
         return self._predict(self._encode(X))

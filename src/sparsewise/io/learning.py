@@ -2,10 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from sparsewise.io import limits
 from sparsewise.io.cells import NUMBER_GAPS, is_numeric, mostly_numbers, plain_numbers, spellings
@@ -34,6 +38,7 @@ def learn_recipe(
     counts: str | None = None,
     squares: bool | Sequence[str] = False,
     interactions: bool | Sequence[str] = False,
+    apply: Callable[..., Iterable["_Survey"]] = map,
 ) -> Recipe:
     """Learn the kind, the fill-in mean and the levels of each column.
 
@@ -51,6 +56,8 @@ def learn_recipe(
         A column of relative weights, or one that says how many times each row occurred.
     squares, interactions : bool or list of str
         The numeric columns to square, and those to multiply in pairs. True means all of them.
+    apply : callable, default=map
+        Maps a function over the files, perhaps in other processes.
     """
     if weights and counts:
         raise ValueError("Give a column of weights or a column of counts, not both.")
@@ -67,15 +74,17 @@ def learn_recipe(
         for option in (squares, interactions)
     )
 
-    survey = _Survey(names, labels, counted_rows=bool(counts))
-    n_read = 0
-    for chunk in table.chunks(names + roles, labels):
-        n_read += chunk.cells.num_rows
-        chunk, y, row_weights = usable_rows(chunk, target, weights, counts)
-        if len(y):
-            survey.add(chunk, y, row_weights)
-            _check_products(list(survey.found.values()), squares, interactions)
-    tally = survey.tally
+    found = {name: Column(name, "text") for name in names if name in labels}
+    survey = _Survey(names, labels, target, weights, counts, squares, interactions, found)
+    files = table.split()
+    if len(files) > 1:  # the first rows settle the kinds for every file
+        [start] = apply(partial(survey.of, first_rows=True), files[:1])
+        survey = start.emptied()
+    for file, part in zip(files, apply(survey.emptied().of, files), strict=True):
+        if any(survey.found.get(name, column) != column for name, column in part.found.items()):
+            [part] = apply(survey.emptied().of, [file])  # an earlier file has since settled another kind
+        survey.merge(part)
+    tally, n_read = survey.tally, survey.n_read
     if not n_read:
         raise ValueError(f"There are no rows below the header of {table.label}.")
     if not tally.n_rows:
@@ -113,26 +122,71 @@ def _choose(
     return [name for name in table.names if name not in left_out and name not in roles], left_out
 
 
+class _Total(NamedTuple):
+    """A last row that may hold totals: it is labelled so, or its target is the sum of those above."""
+
+    place: str
+    labelled: bool
+    numbers: pd.Series
+
+
+@dataclass
 class _Survey:
     """The state of the pass. A column gets its kind from the first chunk in which it has a value."""
 
-    def __init__(self, names: list[str], labels: set[str], counted_rows: bool) -> None:
-        self.names = names
-        self.labels = labels
-        self.counted_rows = counted_rows
-        self.found = {name: Column(name, "text") for name in names if name in labels}
-        self.identifiers: set[str] = set()
-        self.tally = Tally()
+    names: list[str]
+    labels: set[str]
+    target: str
+    weights: str | None
+    counts: str | None
+    squares: bool | Sequence[str]
+    interactions: bool | Sequence[str]
+    found: dict[str, Column]
+    identifiers: set[str] = field(default_factory=set)
+    tally: Tally = field(default_factory=Tally)
+    n_read: int = 0
+    total: _Total | None = None
 
-    def add(self, chunk: Chunk, y: np.ndarray, weights: np.ndarray | None) -> None:
+    def emptied(self) -> "_Survey":
+        """A survey of no rows that knows the same kinds."""
+        return replace(self, found=dict(self.found), identifiers=set(self.identifiers), tally=Tally(), n_read=0, total=None)
+
+    def of(self, table: Table, first_rows: bool = False) -> "_Survey":
+        """A survey of `table` alone, or of its first chunk, that starts from the kinds known here."""
+        survey, last = self.emptied(), None
+        roles = [name for name in (self.target, self.weights, self.counts) if name]
+        for chunk in table.chunks(self.names + roles, self.labels):
+            survey.n_read += chunk.cells.num_rows
+            chunk, y, weights = usable_rows(chunk, self.target, self.weights, self.counts)
+            if len(y):
+                last = chunk, survey.add(chunk, y, weights)
+                if first_rows:
+                    break
+        survey.total = _possible_total(*last) if last else None
+        return survey
+
+    def merge(self, later: "_Survey") -> None:
+        self.found |= later.found
+        self.identifiers |= later.identifiers
+        self.tally.merge(later.tally)
+        self.n_read += later.n_read
+        if later.tally.n_rows:
+            self.total = later.total
+        self._check_limits()
+
+    def add(self, chunk: Chunk, y: np.ndarray, weights: np.ndarray | None) -> Rows:
         for name in self.names:
             if name not in self.found and (column := _recognise(name, chunk)):
                 self.found[name] = column
         active = [column for name, column in self.found.items() if name not in self.identifiers]
         rows = typed_rows(chunk, active, y, weights)
         self.tally.add(rows)
-        self._last = chunk, rows
-        for name in rows.texts:
+        self._check_limits()
+        return rows
+
+    def _check_limits(self) -> None:
+        _check_products(list(self.found.values()), self.squares, self.interactions)
+        for name in [name for name in self.tally.level_weights if name not in self.identifiers]:
             n_levels = len(self.tally.level_weights[name])
             if n_levels > limits.MAX_LEVELS and self._is_identifier(name):
                 self.identifiers.add(name)
@@ -142,7 +196,8 @@ class _Survey:
 
     def finish(self) -> tuple[tuple[Column, ...], dict[str, str]]:
         """The usable columns in the order of the table, and the reason against each of the others."""
-        _refuse_total_row(*self._last, self.tally)
+        if self.total:
+            _refuse_total_row(self.total, self.tally)
         unusable = {}
         for name in self.names:
             if name not in self.found:
@@ -160,7 +215,7 @@ class _Survey:
 
     def _is_identifier(self, name: str) -> bool:
         weights = self.tally.level_weights[name]
-        n_rows = sum(weights.values()) if self.counted_rows else self.tally.text_rows[name]
+        n_rows = sum(weights.values()) if self.counts else self.tally.text_rows[name]
         return name not in self.labels and len(weights) > max(0.9 * n_rows, 2)
 
 
@@ -184,15 +239,18 @@ def _recognise(name: str, chunk: Chunk) -> Column | None:
     return Column(name, "number" if numbers else "text")
 
 
-def _refuse_total_row(chunk: Chunk, rows: Rows, tally: Tally) -> None:
-    """A spreadsheet's closing row of totals would dominate the fit. Its label or its sums give it away."""
+def _possible_total(chunk: Chunk, rows: Rows) -> _Total | None:
     labelled = any(_TOTAL.fullmatch(levels[-1]) and (levels == levels[-1]).sum() == 1 for levels in rows.texts.values())
-    last = rows.numbers.iloc[-1].dropna()
-    sums = tally.numbers["sum"][last.index]
     y = np.asarray(rows.y)
     summed = len(y) > 5 and y[-1] != 0 and np.isclose(y[:-1].sum(), y[-1], rtol=1e-4, atol=0)
-    if labelled or (summed and np.isclose(sums, 2 * last, rtol=1e-4, atol=0).sum() >= len(last) / 2):
-        raise ValueError(f"The last row, {chunk.locate(len(y) - 1)}, looks like a row of totals. Remove it.")
+    return _Total(chunk.locate(len(y) - 1), labelled, rows.numbers.iloc[-1].dropna()) if labelled or summed else None
+
+
+def _refuse_total_row(total: _Total, tally: Tally) -> None:
+    """A spreadsheet's closing row of totals would dominate the fit. Its label or its sums give it away."""
+    sums = tally.numbers["sum"][total.numbers.index]
+    if total.labelled or np.isclose(sums, 2 * total.numbers, rtol=1e-4, atol=0).sum() >= len(sums) / 2:
+        raise ValueError(f"The last row, {total.place}, looks like a row of totals. Remove it.")
 
 
 def _factors(columns: Sequence[Column], option: bool | Sequence[str]) -> list[str]:

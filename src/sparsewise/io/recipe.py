@@ -122,16 +122,23 @@ class Recipe:
         self, table: Table, *, training: bool = True, substitutions: Substitutions | None = None
     ) -> Iterator[Batch]:
         """Prepared rows in bounded memory, in the order of the table."""
+        return (self.prepare(rows, substitutions) for rows in self.pieces(table, training=training))
+
+    def pieces(self, table: Table, *, training: bool = True) -> Iterator[Rows]:
+        """Typed rows, in runs short enough to be prepared in bounded memory."""
         # Products multiply the width of a chunk, so it is prepared in as many pieces.
         pieces = 1 + len(self.products) // len(self.columns)
         for rows in self.rows(table, training=training):
             size = max(math.ceil(len(rows) / pieces), 100)
             for start in range(0, len(rows), size):
-                yield self.prepare(rows.take(slice(start, start + size)), substitutions)
+                yield rows.take(slice(start, start + size))
 
     def load(self, table: Table) -> Batch:
         """All the training rows at once."""
-        batches = list(self.batches(table))
+        return self.join(list(self.batches(table)), table)
+
+    def join(self, batches: list[Batch], table: Table) -> Batch:
+        """Batches of training rows from `table` as one."""
         if not batches:
             raise ValueError(f"No row of {table.label} has a value of {self.target!r}.")
         frames, ys, weights = zip(*batches, strict=True)

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ class Tally:
         self.n_rows = 0
         self.weight = 0.0
         self.numbers = pd.DataFrame(columns=["sum", "weight", "rows", "not_binary"], dtype=float)
-        self.level_weights: defaultdict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        self.level_weights: defaultdict[str, dict[str, float]] = defaultdict(partial(defaultdict, float))
         self.text_rows: Counter[str] = Counter()
 
     def add(self, rows: Rows) -> None:
@@ -26,21 +27,31 @@ class Tally:
         self.n_rows += len(rows)
         self.weight += weights.sum()
         values = rows.numbers.to_numpy()
-        present = ~np.isnan(values)
-        if not present.all():
-            values = np.where(present, values, 0.0)
-        totals = {
-            "sum": weights @ values,
-            "weight": np.einsum("i,ij->j", weights, present),
-            "rows": present.sum(axis=0),
-            "not_binary": ((values != 0) & (values != 1)).any(axis=0),
-        }
+        # Only columns whose sum is NaN have gaps, and the first rows show most columns not to be binary.
+        sums = np.einsum("i,ij->j", weights, values)
+        totals = {"sum": sums, "weight": np.full(len(sums), weights.sum()), "rows": np.full(len(sums), len(rows))}
+        for j in np.flatnonzero(np.isnan(sums)):
+            present = ~np.isnan(values[:, j])
+            sums[j] = (weights * values[:, j])[present].sum()
+            totals["weight"][j], totals["rows"][j] = weights[present].sum(), present.sum()
+        totals["not_binary"] = not_binary = _not_binary(values[:32])
+        not_binary[~not_binary] = _not_binary(values[:, ~not_binary])
         self.numbers = self.numbers.add(pd.DataFrame(totals, rows.numbers.columns, dtype=float), fill_value=0)
         for name, levels in rows.texts.items():
             self.text_rows[name] += int((levels != MISSING_LEVEL).sum())
             for level, weight in zip(levels.categories, np.bincount(levels.codes, weights), strict=False):
                 if weight and level != MISSING_LEVEL:
                     self.level_weights[name][level] += weight
+
+    def merge(self, other: "Tally") -> None:
+        """Take in the totals of other rows."""
+        self.n_rows += other.n_rows
+        self.weight += other.weight
+        self.numbers = self.numbers.add(other.numbers, fill_value=0)
+        self.text_rows.update(other.text_rows)
+        for name, weights in other.level_weights.items():
+            for level, weight in weights.items():
+                self.level_weights[name][level] += weight
 
     def fitted(self, columns: Iterable[Column]) -> tuple[Column, ...]:
         """The columns with the means, levels and gaps of the rows so far."""
@@ -59,3 +70,7 @@ class Tally:
         levels = sorted(weights)
         commonest = max(levels, key=weights.__getitem__, default=MISSING_LEVEL)
         return replace(column, fill=commonest, levels=(*levels, *[MISSING_LEVEL] * (gaps > 0)), gaps=gaps)
+
+
+def _not_binary(values: np.ndarray) -> np.ndarray:
+    return ((values != 0) & (values != 1) & ~np.isnan(values)).any(axis=0)

@@ -10,10 +10,15 @@ from scipy import sparse
 from sklearn.model_selection import check_cv
 
 from sparsewise.problem.factors import factor_of, is_tall, stack_factors
+from sparsewise.problem.hashing import hashed_folds, label_keys, row_keys, seed_of
 from sparsewise.problem.prepare import Problem, Terms, prepare
 from sparsewise.problem.sample import Sample
 from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.checks import check_number
+
+# Hashed folds are even enough from this many distinct rows, in all and for each fold.
+_HASHED_ROWS = 1000
+_HASHED_ROWS_PER_FOLD = 50
 
 
 class Split(NamedTuple):
@@ -24,8 +29,11 @@ class Split(NamedTuple):
 def make_splits(sample: Sample, cv: Any, fold_groups: Any, rng: np.random.Generator) -> list[Split]:
     """The splits of `cv` that have weight on both sides.
 
-    An integer shuffles, and keeps identical rows and the rows of one group together.
+    An integer shuffles, and keeps identical rows and the rows of one group together. With many rows it gives
+    the folds that `CrossProducts` would.
     """
+    if sample.fold is not None:
+        return _stored_splits(sample.fold, cv, fold_groups)
     if fold_groups is not None and len(fold_groups) != len(sample.y):
         raise ValueError(f"fold_groups has {len(fold_groups)} entries, but X has {len(sample.y)} rows.")
     if isinstance(cv, Integral):
@@ -34,7 +42,11 @@ def make_splits(sample: Sample, cv: Any, fold_groups: Any, rng: np.random.Genera
         labels = sample.first_copy if fold_groups is None else np.asarray(fold_groups)
         units, distinct = pd.factorize(labels[rows], use_na_sentinel=False)
         folds = min(int(cv), len(distinct))
-        fold = (rng.permutation(len(distinct)) % folds)[units]
+        if len(distinct) > max(_HASHED_ROWS, _HASHED_ROWS_PER_FOLD * folds):
+            keys = row_keys(sample.encoding, sample.X, sample.y) if fold_groups is None else label_keys(labels)
+            fold = hashed_folds(keys[rows], folds, seed_of(rng))
+        else:
+            fold = (rng.permutation(len(distinct)) % folds)[units]
         pairs = [(rows[fold != k], rows[fold == k]) for k in range(folds)]
     else:
         everyone = np.arange(len(sample.y))
@@ -47,6 +59,23 @@ def make_splits(sample: Sample, cv: Any, fold_groups: Any, rng: np.random.Genera
             "needs two distinct rows or groups, and a generator of splits serves one fit only."
         )
     return splits
+
+
+def _stored_splits(stored: Ints, cv: Any, fold_groups: Any) -> list[Split]:
+    """The splits of rows that came as cross-products. A `cv` below the number of their folds joins some."""
+    if fold_groups is not None or not isinstance(cv, Integral):
+        raise ValueError(
+            "Cross-products have their folds already, so cv must be a number and fold_groups None. Give "
+            "fold_groups to CrossProducts.add, or use CrossProducts.from_folds."
+        )
+    fold = stored % int(cv)
+    if len(np.unique(fold)) < 2:
+        raise ValueError(
+            "Cross-validation needs at least two folds, and these cross-products have rows in only one. Make "
+            "them with CrossProducts(folds=10) or CrossProducts.from_folds, or choose an alpha or a criterion "
+            "other than 'cv'."
+        )
+    return [Split(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
 def reduce_splits(sample: Sample, splits: list[Split]) -> tuple[Sample, list[Split]]:

@@ -1,5 +1,6 @@
 """Validated rows of data with their weights, whatever they came from."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,6 +32,7 @@ class Sample:
     first_copy: Ints  # for each row, the first row identical to it; that one carries their weight
     constant: Floats | None = None  # the intercept's column, if these are not the user's own rows
     squared: bool = False  # whether the rows came from cross-products, whose rounding they inherit
+    fold: Ints | None = None  # of each row, if these are not the user's own rows
 
     @property
     def n(self) -> float:
@@ -70,9 +72,31 @@ class Sample:
         return self.weights[rows] @ (self.y[rows, None] - fitted) ** 2 / self.total_weight
 
 
+class Reduced(ABC):
+    """Data that `fit` takes in place of X, y and the weights."""
+
+    @abstractmethod
+    def as_sample(self, weight_kind: str = "auto") -> Sample:
+        """Rows with the same cross-products as the data, in each fold."""
+
+
+@dataclass(frozen=True)
+class Stacked(Reduced):
+    """A sample that is ready as it is."""
+
+    sample: Sample
+
+    def as_sample(self, weight_kind: str = "auto") -> Sample:
+        return self.sample
+
+
 def read_sample(X: Any, y: Any, sample_weight: Any = None, weight_kind: str = "auto") -> Sample:
     """Validate the arguments of `fit`. The caller's arrays are never changed."""
     check_choice("weight_kind", weight_kind, WEIGHT_KINDS)
+    if isinstance(X, Reduced):
+        if y is not None or sample_weight is not None:
+            raise ValueError("Cross-products already hold y and the weights: give neither beside them.")
+        return X.as_sample(weight_kind)
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     encoding, matrix = Encoding.learn(X)
@@ -98,10 +122,10 @@ def read_response(y: Any, n_rows: int) -> Floats:
     return response
 
 
-def read_weights(sample_weight: Any, kind: str, n_rows: int) -> tuple[Floats, Floats]:
-    """Each row's weight, and the number of observations that it stands for."""
+def check_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """One finite weight of at least zero for each row."""
     if sample_weight is None:
-        return np.ones(n_rows), np.ones(n_rows)
+        return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
@@ -109,6 +133,14 @@ def read_weights(sample_weight: Any, kind: str, n_rows: int) -> tuple[Floats, Fl
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     if (weights < 0).any():
         raise ValueError(f"sample_weight has a negative value at row position {np.argmax(weights < 0)}.")
+    return weights
+
+
+def read_weights(sample_weight: Any, kind: str, n_rows: int) -> tuple[Floats, Floats]:
+    """Each row's weight, and the number of observations that it stands for."""
+    weights = check_weights(sample_weight, n_rows)
+    if sample_weight is None:
+        return weights, weights.copy()
     present = weights > 0
     if not present.any():
         raise ValueError("sample_weight is zero on every row: at least one weight must be positive.")

@@ -18,7 +18,11 @@ dd = pytest.importorskip("dask.dataframe")
 
 @pytest.fixture(scope="module")
 def client():
-    addresses = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False}}
+    addresses = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+    }
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **addresses) as cluster,
         distributed.Client(cluster) as client,

@@ -57,7 +57,7 @@ def is_large(table: Table, recipe: Recipe) -> bool:
 
 def learn_recipe_on(scheduler: str | None, table: Table, target: str, **options: Any) -> Recipe:
     """`learn_recipe`, with each file read by a worker of the cluster at `scheduler`."""
-    with _connected(scheduler) as client:
+    with connected(scheduler) as client:
         return learn_recipe(table, target, apply=partial(_apply, client), **options)
 
 
@@ -65,7 +65,7 @@ def reduce_table(
     table: Table, recipe: Recipe, folds: int = 10, random_state: int = 0, scheduler: str | None = None
 ) -> CrossProducts:
     """The cross-products of the prepared rows, in one pass. With a `scheduler`, workers read one file each."""
-    with _connected(scheduler) as client:
+    with connected(scheduler) as client:
         return _reduce(client, table, recipe, folds, random_state, ())
 
 
@@ -100,7 +100,7 @@ def held_out_errors(
     gappy = tuple(column.name for column in recipe.columns if column.gaps and column.kind != "text")
     if _width(recipe) + len(gappy) > max_columns(parts):
         gappy = ()
-    with _connected(scheduler) as client:
+    with connected(scheduler) as client:
         products = _reduce(client, table, recipe, parts, random_state, gappy)
         present = sorted({part % folds for part in products.factors})
         if len(present) < 2:
@@ -121,7 +121,7 @@ def _free_memory() -> int:
 
 
 @contextmanager
-def _connected(scheduler: str | None) -> Iterator[Any]:
+def connected(scheduler: str | None) -> Iterator[Any]:
     """A client of the cluster, or None for this process."""
     if scheduler is None:
         yield None

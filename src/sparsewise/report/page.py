@@ -140,7 +140,7 @@ def _pictures(model: Any, pairs: Any) -> dict[str, list[Picture]]:
     def add(section: str, draw: Callable[..., Any], title: str, caption: str) -> None:
         sections[section].append(Picture(_image(draw), title, caption))
 
-    if hasattr(model, "top_models") and model.top_models(30)["size"].any():
+    if hasattr(model, "top_models") and model.top_models(1)["size"].any():
         add(
             "certainty",
             partial(plot.top_models, model, 30, n_columns=_MAP_ROWS),
@@ -174,7 +174,7 @@ def _pictures(model: Any, pairs: Any) -> dict[str, list[Picture]]:
             "computation",
             partial(plot.trace, model),
             "The sampler's runs",
-            "Each colour is an independent run. They should overlap, and show no drift after the burn-in.",
+            "Each colour is an independent run. They should overlap, and show no lasting drift.",
         )
     return sections
 

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import pandas as pd
 
+_HARMLESS = "\u00a0\u2009\u202f\u3000\u200c\u200d"  # spaces and joiners that ordinary names hold
+
 
 class Summary(str):
     """The text of a summary, with its parts as attributes: `heading`, `facts`, `table` and `notes`."""
@@ -18,10 +20,10 @@ class Summary(str):
 
     def __new__(cls, heading: str, facts: dict[str, str], table: pd.DataFrame, notes: Sequence[str] = ()) -> Self:
         width = max(map(len, facts), default=0)
-        blocks = [heading, "\n".join(f"{name:<{width}}  {value}" for name, value in facts.items())]
+        blocks = [heading, "\n".join(f"{name:<{width}}  {printable(value)}" for name, value in facts.items())]
         if len(table):
             blocks.append(table.rename(index=printable).to_string(float_format=number, index_names=False))
-        blocks += [textwrap.fill(note, 100) for note in notes]
+        blocks += [textwrap.fill(printable(note), 100) for note in notes]
         summary = super().__new__(cls, "\n\n".join(blocks))
         summary.heading, summary.facts, summary.table, summary.notes = heading, facts, table, list(notes)
         return summary
@@ -50,4 +52,4 @@ def number(value: float) -> str:
 
 def printable(text: str) -> str:
     """The text with control characters spelt out, so that it cannot drive a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(c if c.isprintable() or c in _HARMLESS else c.encode("unicode_escape").decode() for c in text)

@@ -55,11 +55,13 @@ def finding(model: Any, columns: pd.DataFrame) -> Verdict:
         if not len(names):
             return Verdict("No column chosen", "The method found no column worth adding.")
         if hasattr(model, "diagnostics_"):
-            return Verdict("Every column has a part", f"The strongest are {listed(names[:3])}.")
+            return Verdict("A blend of all the columns", f"The strongest: {listed(names[:3])}.")
         return Verdict(f"{len(names):,} of {counted(total, 'column')} chosen", f"By strength: {listed(names)}.")
     likely = names[free["importance"] >= _LIKELY]
     if not len(likely):
-        sentence = "That need not mean there is no signal: it may be spread over many columns, or over similar ones."
+        sentence = "Any signal is weak, or is shared among many columns or similar ones."
+        if len(names):
+            sentence += f" In the lead: {listed(names[:3])}."
         return Verdict("No single column stands out", sentence)
     headline = f"{len(likely):,} of {counted(total, 'column')} {'stands' if len(likely) == 1 else 'stand'} out"
     if not is_posterior(model):
@@ -177,7 +179,8 @@ def _optimisation(model: Any) -> Verdict:
     # The objective is at least |X(β − β*)|²/2n above its minimum, and at most the duality gap.
     distance = np.sqrt(2 * max(model.dual_gap_, 0.0))
     stage = "Before the refit, its" if model.refit else "Its"
-    details = [f"{stage} fitted values are proven to be within a typical {figure(distance)} of the exact solution's."]
+    bound = "a ten-thousandth of the noise" if distance < 1e-4 * model.sigma_ else figure(distance, 2)
+    details = [f"{stage} fitted values are proven to differ from the exact solution's by at most {bound}, on average."]
     if hasattr(model, "alphas_") and len(model.alphas_) < model.n_alphas:
         sentence = f"Time ran out after {len(model.alphas_)} of {model.n_alphas} penalties had been tried."
         return Verdict("Stopped early", sentence, details, warning=True)

@@ -57,18 +57,12 @@ def name_rows(ax: Axes, names: Iterable[str], total: int) -> None:
 
 
 def legend(ax: Axes) -> None:
-    """A legend above the axes, where it hides no data."""
-    ax.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=3,
-        frameon=False,
-        fontsize="small",
-        borderaxespad=0,
-        handlelength=1.3,
-        handletextpad=0.5,
-        columnspacing=1.2,
-    )
+    """A legend of whatever has a label, in a strip added at the top so that it hides no data. Call it last."""
+    if ax.get_legend_handles_labels()[0]:
+        bottom, top = ax.get_ylim()
+        ax.set_ylim(bottom, top + 0.1 * (top - bottom), auto=None)
+        spacing: dict[str, Any] = {"borderaxespad": 0, "handlelength": 1.3, "handletextpad": 0.5, "columnspacing": 1.2}
+        ax.legend(loc="upper right", ncols=3, fontsize="small", edgecolor="none", framealpha=1, **spacing)
 
 
 def read_scale(scale: Any, names: Sequence[str]) -> Floats:

@@ -24,12 +24,12 @@ def trace(model: Any, what: str = "score", *, ax: Axes | None = None) -> Axes:
         own = np.flatnonzero(states.chain == chain)
         own = own[np.argsort(states.step[own], kind="stable")][:: -(-len(own) // _MOST_POINTS)]
         ax.plot(states.step[own], values[own], color=colour, linewidth=0.7, alpha=0.7)
-    if states.burn_in:
+    if states.burn_in and states.step.min() <= states.burn_in:
         ax.axvspan(0, states.burn_in, color=GREY, alpha=0.2, linewidth=0, label="Burn-in, left out of the average")
-        legend(ax)
     ax.margins(x=0)
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     if what == "size":
         ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    legend(ax)
     return ax

@@ -94,11 +94,13 @@ def top_models(model: Any, n: int = 30, *, n_columns: int = 20, ax: Axes | None 
         for kind, (label, colour) in enumerate(palette.items(), start=-1):
             if kind in kinds:
                 ax.fill([], [], color=colour, label=label)
-        legend(ax)
+        for place in np.flatnonzero((top["size"] == 0) & (weights > edges[-1] / 4)):
+            ax.text(edges[place : place + 2].mean(), len(rows) / 2 - 0.5, "Empty\npattern", ha="center", va="center")
     ax.set_xlim(0, edges[-1] or 1)
     ax.locator_params(axis="x", nbins=4)
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
     name_rows(ax, groups["name"].iloc[rows], len(groups))
+    legend(ax)
     return ax
 
 

@@ -36,8 +36,7 @@ def draw_residuals(observed: Floats, predicted: Floats, *, ax: Axes | None = Non
         sizes = np.bincount(bins)
         centres, means = (np.bincount(bins, values)[sizes > 0] / sizes[sizes > 0] for values in (predicted, errors))
         ax.plot(centres, means, color=ORANGE, linewidth=1.8, label="Local mean")
-    if ax.get_legend_handles_labels()[0]:
-        legend(ax)
+    legend(ax)
     return ax
 
 

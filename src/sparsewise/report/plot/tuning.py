@@ -73,8 +73,7 @@ def criterion(subsets: Any, name: str = "msc", *, ax: Axes | None = None) -> Axe
         size = table["size"].iloc[table[name].argmax() if name == "adjusted_r2" else table[name].argmin()]
         _mark(ax, size, f"Best: {size}")
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
-    if ax.get_legend_handles_labels()[0]:
-        legend(ax)
+    legend(ax)
     return ax
 
 
@@ -124,9 +123,9 @@ def lasso_path(path: Any, n: int = 8, *, alpha: float | None = None, scale: Any 
     ax.axhline(0, **GUIDE)
     if alpha is not None:
         _mark(ax, alpha, f"α = {alpha:.3g}")
-        legend(ax)
     ax.margins(x=0)
     _alpha_axis(ax)
+    legend(ax)
     low, high = ax.get_ylim()
     heights = _spread_out((lines[order[:n], -1] - low) / (high - low))
     for (j, colour), height in zip(named, heights, strict=True):
@@ -163,7 +162,7 @@ def _spread_out(heights: Floats) -> Floats:
     if not len(heights):
         return heights
     order, spread = np.argsort(heights), np.empty(len(heights))
-    steps = np.arange(len(heights)) * min(0.06, 1 / len(heights))
+    steps = np.arange(len(heights)) * min(0.055, 1 / len(heights))
     # With the room taken out, the heights need only rise.
     spread[order] = np.clip(isotonic_regression(heights[order] - steps).x, 0, 1 - steps[-1]) + steps
     return spread

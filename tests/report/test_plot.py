@@ -55,7 +55,7 @@ def test_no_interval_is_drawn_where_the_model_has_none(models, name, ax):
 def test_the_map_holds_each_pattern_at_its_weight(models, ax):
     top = models["bayes"].top_models(4)
     mesh = sw.plot.top_models(models["bayes"], 4, ax=ax).collections[0]
-    assert np.diff(mesh.get_coordinates()[0, :, 0]) == pytest.approx(top["weight"].to_numpy())
+    assert np.diff(mesh.get_coordinates()[0, :, 0]).tolist() == pytest.approx(top["weight"].to_numpy())
     cells = dict(zip(row_names(ax), mesh.get_array().tolist(), strict=True))
     assert [cell != 3 for cell in cells["g"]] == ["g" in features for features in top["features"]]
     assert (cells["$x_1$"][0], cells["shop"][0], cells["_a"][0]) == (0, 1, 2)

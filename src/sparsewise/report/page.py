@@ -165,7 +165,7 @@ def _pictures(model: Any, pairs: Any) -> dict[str, list[Picture]]:
         add(
             "computation",
             partial(plot.cross_validation, model),
-            "How the complexity was chosen",
+            "How the size or penalty was chosen",
             "Each setting was scored on rows left out of its fit, and lower is better. The winner's score is a little "
             "optimistic, because it was picked for being low.",
         )

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 import matplotlib
 import numpy as np
 import pytest
-from matplotlib.text import Text
 from sklearn.exceptions import NotFittedError
 
 import sparsewise as sw
@@ -141,7 +140,7 @@ def test_names_stay_plain_text(models, data, name, ax):
         ax.figure.savefig(svg := io.StringIO(), format="svg")
     for text in (">$x_1$<", ">_a<", r">$\frac{$<", "&lt;script&gt;"):
         assert text in svg.getvalue()
-    assert max(len(text.get_text()) for text in ax.findobj(Text)) < 50
+    assert ax.get_position().width > 0.5  # a very long name leaves room for the plot
 
 
 @pytest.mark.filterwarnings("error")

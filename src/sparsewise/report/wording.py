@@ -27,7 +27,8 @@ class Verdict:
 
 def figure(value: float, digits: int = 3) -> str:
     """A few significant digits, with a true minus sign."""
-    return number(float(f"{value:.{digits}g}") + 0.0).replace("-", "−")
+    value = float(f"{value:.{digits}g}") + 0.0
+    return (f"{number(value / 1e9)} billion" if 1e9 <= abs(value) < 1e12 else number(value)).replace("-", "−")
 
 
 def percent(share: float) -> str:
@@ -40,6 +41,7 @@ def counted(count: float, noun: str) -> str:
 
 
 def listed(names: Any, most: int = 4) -> str:
+    most += len(names) == most + 1  # one more name is as short as "1 more"
     words = [printable(name) for name in names[:most]]
     if len(names) > most:
         words.append(f"{len(names) - most:,} more")
@@ -67,7 +69,7 @@ def finding(model: Any, columns: pd.DataFrame) -> Verdict:
     if not is_posterior(model):
         return Verdict(headline, f"At least half of the weight goes to fits that use {listed(likely)}.")
     strong = int((free["importance"] >= _STRONG).sum())
-    parts = (("strong", likely[:strong]), ("moderate", likely[strong:]))
+    parts = (("strong", likely[:strong]), ("weaker", likely[strong:]))
     evidence = ", and ".join(f"{grade} for {listed(some, 3)}" for grade, some in parts if len(some))
     return Verdict(headline, f"The evidence is {evidence}.")
 

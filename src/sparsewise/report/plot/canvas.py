@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 from sparsewise.report.summary import printable
 from sparsewise.runtime.arrays import Floats
@@ -14,7 +16,7 @@ BLUE, ORANGE, PALE, GREY = "#2166ac", "#d9661f", "#a9c6e3", "#8b949e"
 LINES = (BLUE, ORANGE, "#1b8a6b", "#8e5bb5", "#c43c5c", "#a68100", "#2a9bc1", "#6b5b4d")
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # for any text that holds a user's name
 GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.9, "zorder": 1}
-_LONGEST_NAME = 26
+_LONGEST_NAME = 40
 
 
 def axes(ax: Axes | None, xlabel: str, ylabel: str = "", rows: int | None = None) -> Axes:
@@ -37,15 +39,20 @@ def height_for(rows: int) -> float:
     return 1.1 + 0.22 * max(rows, 4)
 
 
-def short(name: str) -> str:
-    """A name cut in the middle, since long names tend to differ at their ends."""
-    name, half = printable(name), _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+def short(name: str, ax: Axes) -> str:
+    """A name that takes at most half the width of `ax`. It is cut in the middle, since names differ at their ends."""
+    room, font = 0.5 * ax.bbox.width * 72 / ax.figure.dpi, FontProperties()  # in points
+    label = name = printable(name)
+    for half in range(min(len(name) // 2, _LONGEST_NAME // 2), 3, -1):
+        if len(label) <= _LONGEST_NAME and text_to_path.get_text_width_height_descent(label, font, False)[0] <= room:
+            break
+        label = f"{name[:half]}…{name[1 - half :]}"
+    return label
 
 
 def name_rows(ax: Axes, names: Iterable[str], total: int) -> None:
     """Label rows 0, 1, … from the top, and say so if they are only some of the `total`."""
-    labels = [short(name) for name in names]
+    labels = [short(name, ax) for name in names]
     ax.set_yticks(range(len(labels)), labels, **PLAIN)
     ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)

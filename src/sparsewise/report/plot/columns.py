@@ -76,7 +76,7 @@ def top_models(model: Any, n: int = 30, *, n_columns: int = 20, ax: Axes | None 
     rows = np.argsort(-use, kind="stable")[: min(n_columns, np.count_nonzero(use))]
     kinds = groups["sign"].to_numpy()[rows]
     measure = "probability" if is_posterior(model) else "weight"
-    ax = axes(ax, f"Cumulative {measure}, top {len(top)} pattern{'s' * (len(top) > 1)}", rows=len(rows) + 1)
+    ax = axes(ax, f"Top {len(top)} pattern{'s' * (len(top) > 1)}, by {measure}", rows=len(rows) + 1)
     edges = np.concatenate([[0], np.cumsum(weights)])
     palette = {"Negative": ORANGE, "Group": GREY, "Positive": BLUE}
     if len(rows):

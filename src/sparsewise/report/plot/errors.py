@@ -11,7 +11,7 @@ from sparsewise.report.plot.canvas import BLUE, GUIDE, ORANGE, PALE, axes, legen
 from sparsewise.runtime.arrays import Floats
 
 _MOST_POINTS = 3000  # more rows than this are drawn as a density
-_ROWS_PER_BIN, _MOST_BINS = 25, 20
+_MOST_BINS = 20
 
 
 def residuals(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
@@ -28,7 +28,7 @@ def draw_residuals(observed: Floats, predicted: Floats, *, ax: Axes | None = Non
     ax, errors = axes(ax, "Predicted", "Observed − predicted"), observed - predicted
     _cloud(ax, predicted, errors)
     ax.axhline(0, **GUIDE)
-    count = min(len(errors) // _ROWS_PER_BIN, _MOST_BINS)
+    count = min(int(np.sqrt(len(errors)) / 3), _MOST_BINS)
     if count >= 3 and np.ptp(predicted):
         # Equal predictions share a bin, or else the order of the rows would draw a trend.
         edges = np.quantile(predicted, np.arange(1, count) / count)

@@ -130,7 +130,7 @@ def lasso_path(path: Any, n: int = 8, *, alpha: float | None = None, scale: Any 
     heights = _spread_out((lines[order[:n], -1] - low) / (high - low))
     for (j, colour), height in zip(named, heights, strict=True):
         ax.annotate(
-            short(path.feature_names[moving[j]]),
+            short(path.feature_names[moving[j]], ax),
             (alphas[-1], lines[j, -1]),
             (1.04, height),
             textcoords="axes fraction",

@@ -31,7 +31,7 @@ class RecipeEncoding(Encoding):
 
     def transform(self, X: Any, owner: str = "the model") -> Matrix:
         if isinstance(X, pd.DataFrame) and len(X):
-            source, substitutions = _Frame(X), Substitutions()
+            source, substitutions = FrameSource(X), Substitutions()
             columns = tuple(replace(c, kind="number") if source.holds_days(c) else c for c in self.recipe.columns)
             recipe = replace(self.recipe, columns=columns)
             [rows] = recipe.rows(Table([source]), training=False)
@@ -41,11 +41,11 @@ class RecipeEncoding(Encoding):
         return super().transform(X, owner)
 
 
-class _Frame(Source):
+class FrameSource(Source):
     """A DataFrame as a table of one chunk."""
 
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self.label, self.dialect, self.notes = "the DataFrame", Dialect(decimal="."), []
+    def __init__(self, frame: pd.DataFrame, label: str = "the DataFrame") -> None:
+        self.label, self.dialect, self.notes = label, Dialect(decimal="."), []
         self.names = header_names([str(name) for name in frame.columns], self.label)
         self.frame = frame.set_axis(self.names, axis=1)
 

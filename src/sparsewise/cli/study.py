@@ -1,0 +1,109 @@
+"""A training table as `fit` and `compare` see it: in memory, or reduced to cross-products when it is large."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.util import find_spec
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from sparsewise.io import Batch, Column, Recipe, Table, learn_recipe, open_table
+from sparsewise.io.names import find, tidy
+from sparsewise.io.streaming import is_large, learn_recipe_on, reduce_table
+
+
+@dataclass
+class Study:
+    table: Table
+    recipe: Recipe
+    scheduler: Any = None
+    fold_column: str | None = None
+
+    @cached_property
+    def large(self) -> bool:
+        return is_large(self.table, self.recipe)
+
+    @cached_property
+    def batch(self) -> Batch:
+        return self.recipe.load(self.table)
+
+    @cached_property
+    def fold_groups(self) -> np.ndarray | None:
+        if self.fold_column is None:
+            return None
+        labels = replace(self.recipe, columns=(Column(self.fold_column, "text"),))
+        return np.concatenate([np.asarray(rows.texts[self.fold_column]) for rows in labels.rows(self.table)])
+
+    def notes(self) -> list[str]:
+        reduced = ["The table is large, so its rows were reduced to cross-products as they were read."]
+        folds = [f"Rows with the same {self.fold_column!r} share a fold."]
+        return self.table.notes + self.recipe.notes() + reduced * self.large + folds * bool(self.fold_column)
+
+    def facts(self) -> dict[str, Any]:
+        return {"target": self.recipe.target, "n_rows": self.recipe.n_rows, "notes": self.notes()}
+
+    def fit(self, model: Any) -> Any:
+        if self.large:
+            folds = getattr(model, "cv", 10)
+            return model.fit(reduce_table(self.table, self.recipe, folds, model.random_state, self.scheduler))
+        return fit_batch(model, self.batch, self.fold_groups)
+
+
+def fit_batch(model: Any, batch: Batch, fold_groups: np.ndarray | None) -> Any:
+    return model.fit(*batch, **({"fold_groups": fold_groups} if hasattr(model, "cv") else {}))
+
+
+def open_data(given: SimpleNamespace) -> Table:
+    dialect = {name: getattr(given, name) for name in ("encoding", "separator", "decimal", "date_order", "sheet")}
+    return open_table(given.data, **dialect)
+
+
+@contextmanager
+def open_study(table: Table, given: SimpleNamespace) -> Iterator[Study]:
+    """Learn the recipe that the options ask for. With a scheduler, joblib uses its workers inside the block."""
+    for every, some in (("squares", "square"), ("interactions", "interact")):
+        if getattr(given, every) and getattr(given, some):
+            raise ValueError(f"Give --{every} for all columns or --{some} for some, not both.")
+    names = table.names
+    fold_column = given.fold_groups and find([given.fold_groups], names, "column of fold groups")[0]
+    options: dict[str, Any] = {
+        "columns": name_list(given.columns, names) or None,
+        "drop": name_list(given.drop, names) + [fold_column] * bool(fold_column),
+        "categories": name_list(given.categories, names),
+        "weights": given.weights,
+        "counts": given.counts,
+        "squares": given.squares or name_list(given.square, names) or False,
+        "interactions": given.interactions or name_list(given.interact, names) or False,
+    }
+    with _cluster(given.scheduler) as client:
+        if client is None:
+            recipe = learn_recipe(table, given.target, **options)
+        else:
+            recipe = learn_recipe_on(client, table, given.target, **options)
+        study = Study(table, recipe, client, fold_column)
+        if fold_column and study.large:
+            raise ValueError("--fold-groups needs a table that fits in memory. Use fewer rows or columns.")
+        yield study
+
+
+def name_list(values: list[str] | None, names: Collection[str]) -> list[str]:
+    """The names in a repeated option. Commas separate them, unless a whole value is itself a name."""
+    parts = ([value] if tidy(value) in names else value.split(",") for value in values or ())
+    return [name.strip() for part in parts for name in part if name.strip()]
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    if find_spec("distributed") is None:
+        raise ValueError("--scheduler needs Dask. Install it with: pip install 'sparsewise[dask]'")
+    import joblib
+    from distributed import Client
+
+    with Client(address, timeout=10) as client, joblib.parallel_config(backend="dask"):
+        yield client

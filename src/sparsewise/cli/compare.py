@@ -16,9 +16,9 @@ def run(given: SimpleNamespace) -> None:
     for name in names:
         check_choice("Each of --methods", name, known)
     models = {name: make_model(name, given) for name in names}
-    with open_study(open_data(given), given) as study:
-        models = {name: name_columns(model, given, study.recipe) for name, model in models.items()}
-        held_out = cross_validate(study, models, given.folds, given.seed, given.jobs, given.max_time)
+    study = open_study(open_data(given), given)
+    models = {name: name_columns(model, given, study.recipe) for name, model in models.items()}
+    held_out = cross_validate(study, models, given.folds, given.seed, given.jobs, given.max_time)
     if given.as_json:
         tell(*study.notes())
         show_json({**study.facts(), "folds": held_out.folds, "methods": held_out.scores.to_dict("records")})

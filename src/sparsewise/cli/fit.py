@@ -20,15 +20,15 @@ def run(given: SimpleNamespace) -> None:
         raise ValueError("--fold-groups needs folds: use it with --report, --alpha cv or --criterion cv.")
     table = open_data(given)
     check_outputs({"--save": given.save, "--report": given.report}, [source.path for source in table.sources])
-    with open_study(table, given) as study:
-        model = study.fit(name_columns(model, given, study.recipe))
-        # Files come first, so that a reader who closes the pipe early loses nothing.
-        if given.save:
-            save_model(model, study, given.save)
-        held_out = None
-        if given.report:
-            held_out = cross_validate(study, {method: model}, REPORT_FOLDS, given.seed, given.jobs, given.max_time)
-            write_report(model, method, study, held_out, given.report)
+    study = open_study(table, given)
+    model = study.fit(name_columns(model, given, study.recipe))
+    # Files come first, so that a reader who closes the pipe early loses nothing.
+    if given.save:
+        save_model(model, study, given.save)
+    held_out = None
+    if given.report:
+        held_out = cross_validate(study, {method: model}, REPORT_FOLDS, given.seed, given.jobs, given.max_time)
+        write_report(model, method, study, held_out, given.report)
     if given.as_json:
         tell(*study.notes())
         scores = {"held_out": held_out.scores.to_dict("records")} if held_out else {}

@@ -14,7 +14,7 @@ from sklearn.dummy import DummyRegressor
 from sparsewise.cli.study import Study, fit_batch
 from sparsewise.estimators.subset import BestSubset
 from sparsewise.io import Batch, Recipe, Rows
-from sparsewise.io.streaming import held_out_errors
+from sparsewise.io.streaming import connected, held_out_errors
 from sparsewise.problem.folds import make_splits
 from sparsewise.problem.sample import read_sample
 from sparsewise.report.summary import number
@@ -62,12 +62,14 @@ def cross_validate(
         if isinstance(model, BestSubset) and max_time is None:
             model.set_params(max_time=_SEARCH_SECONDS)
     if study.large:
-        return _from_cross_products(study, models, folds, seed)
+        return _from_cross_products(study, models | {BASELINE: BestSubset(size=0, progress=False)}, folds, seed)
     return _from_rows(study, models | {BASELINE: DummyRegressor()}, folds, seed, jobs)
 
 
 def _from_cross_products(study: Study, models: dict[str, Any], folds: int, seed: int) -> HeldOut:
-    raise NotImplementedError
+    parts = held_out_errors(list(models.values()), study.table, study.recipe, folds, seed, study.scheduler)
+    errors, seconds = (pd.DataFrame(part.T, columns=list(models)) for part in parts)
+    return HeldOut(_scores(errors, seconds, None), len(errors), {})
 
 
 def _from_rows(study: Study, models: dict[str, Any], folds: int, seed: int, jobs: int | None) -> HeldOut:
@@ -79,8 +81,12 @@ def _from_rows(study: Study, models: dict[str, Any], folds: int, seed: int, jobs
     parts = list(study.recipe.rows(study.table))
     tasks = (joblib.delayed(_one_fold)(models, study.recipe, parts, test, groups) for test in tests)
     outcomes: list[dict[str, _Outcome]] = []
-    with Run(progress="auto") as run:
-        for outcome in joblib.Parallel(-1 if study.scheduler else jobs, return_as="generator")(tasks):
+    with (
+        connected(study.scheduler) as client,
+        joblib.parallel_config("dask", client=client, n_jobs=-1) if client else joblib.parallel_config(n_jobs=jobs),
+        Run(progress="auto") as run,
+    ):
+        for outcome in joblib.Parallel(return_as="generator")(tasks):
             outcomes.append(outcome)
             run.show("Cross-validating", len(outcomes) / len(tests))
     predicted = {name: np.empty(len(y)) for name in models}
@@ -104,7 +110,7 @@ def _one_fold(
         for side in (False, True)
     )
     recipe = recipe.relearn(training)
-    train, new = (_join([recipe.prepare(rows) for rows in side]) for side in (training, held))
+    train, new = (recipe.join([recipe.prepare(rows) for rows in side], table) for side in (training, held))
     outcomes = {}
     for name, model in models.items():
         with warnings.catch_warnings(record=True) as caught:
@@ -114,11 +120,6 @@ def _one_fold(
             seconds = time.perf_counter() - started
         outcomes[name] = _Outcome(fitted.predict(new.X), seconds, [str(warning.message) for warning in caught])
     return outcomes
-
-
-def _join(batches: list[Batch]) -> Batch:
-    frames, ys, weights = zip(*batches, strict=True)
-    return Batch(pd.concat(frames), np.concatenate(ys), None if weights[0] is None else np.concatenate(weights))
 
 
 def _scores(errors: pd.DataFrame, seconds: pd.DataFrame, shares: Any) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from sparsewise.io.streaming import is_large, learn_recipe_on, reduce_table
 class Study:
     table: Table
     recipe: Recipe
-    scheduler: Any = None
+    scheduler: str | None = None
     fold_column: str | None = None
 
     @cached_property
@@ -61,12 +61,13 @@ def open_data(given: SimpleNamespace) -> Table:
     return open_table(given.data, **dialect)
 
 
-@contextmanager
-def open_study(table: Table, given: SimpleNamespace) -> Iterator[Study]:
-    """Learn the recipe that the options ask for. With a scheduler, joblib uses its workers inside the block."""
+def open_study(table: Table, given: SimpleNamespace) -> Study:
+    """Learn the recipe that the options ask for."""
     for every, some in (("squares", "square"), ("interactions", "interact")):
         if getattr(given, every) and getattr(given, some):
             raise ValueError(f"Give --{every} for all columns or --{some} for some, not both.")
+    if given.scheduler and "-" in given.data:
+        raise ValueError("--scheduler needs files that its workers can read, not standard input.")
     names = table.names
     fold_column = given.fold_groups and find([given.fold_groups], names, "column of fold groups")[0]
     options: dict[str, Any] = {
@@ -78,32 +79,14 @@ def open_study(table: Table, given: SimpleNamespace) -> Iterator[Study]:
         "squares": given.squares or name_list(given.square, names) or False,
         "interactions": given.interactions or name_list(given.interact, names) or False,
     }
-    with _cluster(given.scheduler) as client:
-        if client is None:
-            recipe = learn_recipe(table, given.target, **options)
-        else:
-            recipe = learn_recipe_on(client, table, given.target, **options)
-        study = Study(table, recipe, client, fold_column)
-        if fold_column and study.large:
-            raise ValueError("--fold-groups needs a table that fits in memory. Use fewer rows or columns.")
-        yield study
+    recipe = learn_recipe_on(given.scheduler, table, given.target, **options)
+    study = Study(table, recipe, given.scheduler, fold_column)
+    if fold_column and study.large:
+        raise ValueError("--fold-groups needs a table that fits in memory. Use fewer rows or columns.")
+    return study
 
 
 def name_list(values: list[str] | None, names: Collection[str]) -> list[str]:
     """The names in a repeated option. Commas separate them, unless a whole value is itself a name."""
     parts = ([value] if tidy(value) in names else value.split(",") for value in values or ())
     return [name.strip() for part in parts for name in part if name.strip()]
-
-
-@contextmanager
-def _cluster(address: str | None) -> Iterator[Any]:
-    if address is None:
-        yield None
-        return
-    if find_spec("distributed") is None:
-        raise ValueError("--scheduler needs Dask. Install it with: pip install 'sparsewise[dask]'")
-    import joblib
-    from distributed import Client
-
-    with Client(address, timeout=10) as client, joblib.parallel_config(backend="dask"):
-        yield client

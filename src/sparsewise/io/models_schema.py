@@ -86,5 +86,5 @@ METHODS = {
     "bayes": Method("BayesianAveraging", _POSTERIOR),
     "subset": Method("BestSubset", _SUBSET),
     "lasso": Method("Lasso", _PENALISED | _fields(number="dual_gap")),
-    "ewa": Method("LaplaceEWA", _PENALISED | _fields(number="tau", diagnostics="diagnostics")),
+    "ewa": Method("LaplaceEWA", _PENALISED | _fields(number="tau relative_error", diagnostics="diagnostics")),
 }

@@ -2,6 +2,8 @@
 
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,8 +15,8 @@ from sklearn.dummy import DummyRegressor
 
 from sparsewise.cli.study import Study, fit_batch
 from sparsewise.estimators.subset import BestSubset
-from sparsewise.io import Batch, Recipe, Rows
-from sparsewise.io.streaming import connected, held_out_errors
+from sparsewise.io import Batch, Recipe, Rows, Table
+from sparsewise.io.streaming import held_out_errors
 from sparsewise.problem.folds import make_splits
 from sparsewise.problem.sample import read_sample
 from sparsewise.report.summary import number
@@ -79,13 +81,9 @@ def _from_rows(study: Study, models: dict[str, Any], folds: int, seed: int, jobs
         raise ValueError("Cross-validation needs at least three distinct rows, or three fold groups.")
     tests = [np.isin(np.arange(len(y)), s.test) for s in make_splits(sample, folds, groups, np.random.default_rng(seed))]
     parts = list(study.recipe.rows(study.table))
-    tasks = (joblib.delayed(_one_fold)(models, study.recipe, parts, test, groups) for test in tests)
+    tasks = (joblib.delayed(_one_fold)(models, study.table, study.recipe, parts, test, groups) for test in tests)
     outcomes: list[dict[str, _Outcome]] = []
-    with (
-        connected(study.scheduler) as client,
-        joblib.parallel_config("dask", client=client, n_jobs=-1) if client else joblib.parallel_config(n_jobs=jobs),
-        Run(progress="auto") as run,
-    ):
+    with _workers(study.scheduler, jobs), Run(progress="auto") as run:
         for outcome in joblib.Parallel(return_as="generator")(tasks):
             outcomes.append(outcome)
             run.show("Cross-validating", len(outcomes) / len(tests))
@@ -101,8 +99,20 @@ def _from_rows(study: Study, models: dict[str, Any], folds: int, seed: int, jobs
     return HeldOut(_scores(pd.DataFrame(errors), pd.DataFrame(seconds), shares), len(tests), predicted)
 
 
+@contextmanager
+def _workers(scheduler: str | None, jobs: int | None) -> Iterator[None]:
+    if scheduler is None:
+        with joblib.parallel_config(n_jobs=jobs):
+            yield
+    else:
+        from distributed import Client
+
+        with Client(scheduler) as client, joblib.parallel_config("dask", client=client, n_jobs=-1):
+            yield
+
+
 def _one_fold(
-    models: dict[str, Any], recipe: Recipe, parts: list[Rows], test: Mask, groups: np.ndarray | None
+    models: dict[str, Any], table: Table, recipe: Recipe, parts: list[Rows], test: Mask, groups: np.ndarray | None
 ) -> dict[str, _Outcome]:
     masks = np.split(test, np.cumsum([len(rows) for rows in parts])[:-1])
     training, held = (

@@ -16,7 +16,7 @@ from sklearn.dummy import DummyRegressor
 from sparsewise.cli.study import Study, fit_batch
 from sparsewise.estimators.subset import BestSubset
 from sparsewise.io import Batch, Recipe, Rows, Table
-from sparsewise.io.streaming import held_out_errors
+from sparsewise.io.streaming import connected, held_out_errors
 from sparsewise.problem.folds import make_splits
 from sparsewise.problem.sample import read_sample
 from sparsewise.report.summary import number
@@ -83,7 +83,11 @@ def _from_rows(study: Study, models: dict[str, Any], folds: int, seed: int, jobs
     parts = list(study.recipe.rows(study.table))
     tasks = (joblib.delayed(_one_fold)(models, study.table, study.recipe, parts, test, groups) for test in tests)
     outcomes: list[dict[str, _Outcome]] = []
-    with _workers(study.scheduler, jobs), Run(progress="auto") as run:
+    with (
+        connected(study.scheduler) as client,
+        joblib.parallel_config("dask", client=client, n_jobs=-1) if client else joblib.parallel_config(n_jobs=jobs),
+        Run(progress="auto") as run,
+    ):
         for outcome in joblib.Parallel(return_as="generator")(tasks):
             outcomes.append(outcome)
             run.show("Cross-validating", len(outcomes) / len(tests))
@@ -97,18 +101,6 @@ def _from_rows(study: Study, models: dict[str, Any], folds: int, seed: int, jobs
     seconds = {name: [outcome[name].seconds for outcome in outcomes] for name in models}
     shares = [weights[test].sum() for test in tests]
     return HeldOut(_scores(pd.DataFrame(errors), pd.DataFrame(seconds), shares), len(tests), predicted)
-
-
-@contextmanager
-def _workers(scheduler: str | None, jobs: int | None) -> Iterator[None]:
-    if scheduler is None:
-        with joblib.parallel_config(n_jobs=jobs):
-            yield
-    else:
-        from distributed import Client
-
-        with Client(scheduler) as client, joblib.parallel_config("dask", client=client, n_jobs=-1):
-            yield
 
 
 def _one_fold(

@@ -42,7 +42,7 @@ def make_rademacher(n: int = 100, p: int = 200, size: int = 10, random_state: An
     """
     _check_shape(n, p, size)
     rng = np.random.default_rng(random_state)
-    return _observe(rng.choice([-1.0, 1.0], (n, p)), 1.0 * (np.arange(p) < size), size / 9, rng)
+    return _observe(rng.choice([-1.0, 1.0], (n, p)), (np.arange(p) < size).astype(float), size / 9, rng)
 
 
 def make_correlated(

@@ -45,9 +45,13 @@ def test_a_scheduler_gives_the_same_errors(shell, homes):
     homes[:25].to_parquet("a.parquet")
     homes[25:].to_parquet("b.parquet")
     line = "compare *.parquet -t price -m lasso --folds 3"
-    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        assert errors(shell.json(f"{line} --scheduler {cluster.scheduler_address}")) == pytest.approx(errors(shell.json(line)))
-        assert any("_one_fold" in name for name in cluster.scheduler.task_prefixes)
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        assert errors(shell.json(f"{line} --scheduler {cluster.scheduler_address}")) == pytest.approx(
+            errors(shell.json(line))
+        )
+        assert any("_one_fold" in str(entry) for entry in cluster.scheduler.transition_log)
 
 
 def test_the_demo_writes_only_what_is_asked_for(shell):

@@ -86,11 +86,11 @@ def test_names_stay_text_in_the_terminal_and_the_report(shell, homes):
 
 
 def test_a_warning_is_one_line_in_shell_terms(shell):
-    result = shell(f"{FIT} -m bayes --sampler adaptive --max-time 0")
+    result = shell(f"{FIT} -m bayes --sampler adaptive --steps 8")
     [warning] = [line for line in result.stderr.splitlines() if not line.startswith("Compiling")]
     assert warning.startswith("Warning: ")
-    assert "--max-time" in warning
-    assert "max_time" not in result.output
+    assert "--steps" in warning
+    assert "n_steps" not in result.output
 
 
 @pytest.mark.parametrize(

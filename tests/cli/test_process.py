@@ -41,7 +41,7 @@ def test_a_fit_prints_any_name_in_any_locale_without_matplotlib_or_dask(homes):
 def test_an_early_end_is_quiet(ending, shell, homes):
     shell("fit homes.csv -t price -m lasso --save model.sw")
     pd.concat([homes] * 1000).to_csv("many.csv", index=False)
-    with subprocess.Popen([*COMMAND, "predict", "model.sw", "many.csv"], **PIPES) as process:
+    with subprocess.Popen([*COMMAND, "predict", "model.sw", "many.csv", "many.csv"], **PIPES) as process:
         assert process.stdout.readline() == b"prediction\n"
         if ending == "interrupt":
             process.send_signal(signal.SIGINT)

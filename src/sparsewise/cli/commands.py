@@ -7,7 +7,6 @@ import typer
 
 from sparsewise import __version__
 from sparsewise.cli import options as o
-from sparsewise.cli.reproduce import reproduce
 from sparsewise.cli.terminal import guarded
 
 app = typer.Typer(
@@ -35,7 +34,9 @@ def sparsewise(
 def demo(
     save: o.Save = None,
     report: o.Report = None,
-    data: Annotated[o.Text, typer.Option(metavar="FILE", help="Write the data as CSV, to try other commands on.")] = None,
+    data: Annotated[
+        o.Text, typer.Option(metavar="FILE", help="Write the data as CSV, to try other commands on.")
+    ] = None,
 ) -> None:
     """Analyse the diabetes data that scikit-learn ships."""
     from sparsewise.cli.demo import run
@@ -117,8 +118,12 @@ def predict(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A file from fit --save or sw.save.")],
     data: o.Data,
     output: Annotated[o.Text, typer.Option("--output", "-o", metavar="FILE", help="Default: standard output.")] = None,
-    keep: Annotated[o.Names, typer.Option(metavar="NAMES", help="Columns to copy to the output, such as an ID.")] = None,
-    level: Annotated[o.Real, typer.Option(metavar="X", help="The probability within the bounds. Default: 0.95.")] = None,
+    keep: Annotated[
+        o.Names, typer.Option(metavar="NAMES", help="Columns to copy to the output, such as an ID.")
+    ] = None,
+    level: Annotated[
+        o.Real, typer.Option(metavar="X", help="The probability within the bounds. Default: 0.95.")
+    ] = None,
     mean: Annotated[bool, typer.Option("--mean", help="Bound the expected value, not a new observation.")] = False,
     encoding: o.Encoding = "utf-8",
     separator: o.Separator = None,
@@ -178,5 +183,5 @@ def compare(
     run(given)
 
 
-for _command in (demo, fit, predict, compare, reproduce):
+for _command in (demo, fit, predict, compare):
     app.command()(guarded(_command))

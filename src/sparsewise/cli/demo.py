@@ -1,8 +1,5 @@
 """`sparsewise demo`."""
 
-import tempfile
-from pathlib import Path
-
 import sparsewise as sw
 from sparsewise.cli.held_out import cross_validate
 from sparsewise.cli.paths import check_outputs

@@ -2,8 +2,6 @@
 
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,7 +13,7 @@ from sklearn.dummy import DummyRegressor
 
 from sparsewise.cli.study import Study, fit_batch
 from sparsewise.estimators.subset import BestSubset
-from sparsewise.io import Batch, Recipe, Rows, Table
+from sparsewise.io import Recipe, Rows, Table
 from sparsewise.io.streaming import connected, held_out_errors
 from sparsewise.problem.folds import make_splits
 from sparsewise.problem.sample import read_sample
@@ -79,7 +77,9 @@ def _from_rows(study: Study, models: dict[str, Any], folds: int, seed: int, jobs
     y, weights, groups = sample.y, sample.weights, study.fold_groups
     if len(np.unique(sample.first_copy if groups is None else groups)) < 3:
         raise ValueError("Cross-validation needs at least three distinct rows, or three fold groups.")
-    tests = [np.isin(np.arange(len(y)), s.test) for s in make_splits(sample, folds, groups, np.random.default_rng(seed))]
+    tests = [
+        np.isin(np.arange(len(y)), s.test) for s in make_splits(sample, folds, groups, np.random.default_rng(seed))
+    ]
     parts = list(study.recipe.rows(study.table))
     tasks = (joblib.delayed(_one_fold)(models, study.table, study.recipe, parts, test, groups) for test in tests)
     outcomes: list[dict[str, _Outcome]] = []

@@ -5,7 +5,6 @@ from typing import Any
 
 import sparsewise
 from sparsewise.cli.study import name_list
-from sparsewise.estimators.base import as_generator
 from sparsewise.io import Recipe
 from sparsewise.io.models_schema import METHODS
 

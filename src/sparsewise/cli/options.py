@@ -24,7 +24,10 @@ def _panel(title: str) -> Any:
 
 _file, _column = _panel("Reading the file"), _panel("Columns (a list is a,b or the option repeated)")
 _method, _run = _panel("Parameters of the methods"), _panel("Running")
-Text, Names, Real, Whole = str | None, list[str] | None, float | None, int | None
+Text = str | None
+Names = list[str] | None
+Real = float | None
+Whole = int | None
 
 Data = Annotated[
     list[str],
@@ -64,8 +67,13 @@ Prior = Annotated[
     Text, _method("NAME", "screening, subset: screening, size, independent, uniform, or log-weights by size as a list.")
 ]
 Temperature = Annotated[Real, _method("X", "screening: the temperature. Default: 4.")]
-Sampler = Annotated[Text, _method("NAME", "screening, bayes: auto, exact, adaptive or uniform. ewa: gibbs or langevin.")]
-Steps = Annotated[Whole, _method("N", "auto, screening, bayes, ewa: steps to average. Default: until converged.", "--steps", "--n-steps")]
+Sampler = Annotated[
+    Text, _method("NAME", "screening, bayes: auto, exact, adaptive or uniform. ewa: gibbs or langevin.")
+]
+Steps = Annotated[
+    Whole,
+    _method("N", "auto, screening, bayes, ewa: steps to average. Default: until converged.", "--steps", "--n-steps"),
+]
 BurnIn = Annotated[Whole, _method("N", "auto, screening, bayes: steps that each chain discards first.")]
 Criterion = Annotated[Text, _method("NAME", "subset: msc, aic, cp, bic, bic-prior, ebic or cv. Default: msc.")]
 Size = Annotated[Whole, _method("N", "subset: the best N columns, instead of a criterion.")]

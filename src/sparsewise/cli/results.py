@@ -56,7 +56,7 @@ def write_report(model: Any, method: str, study: Study, held_out: HeldOut, path:
         observed=None if predicted is None else study.batch.y,
         predicted=predicted,
         held_out=held_out.scores[["method", "error", "std_error", "seconds"]],
-        held_out_note=f"From {held_out.folds}-fold cross-validation: each row is predicted by a fit that did not see it.",
+        held_out_note=f"From {held_out.folds}-fold cross-validation: no row is predicted by a fit that saw it.",
     )
     with atomic_write(path) as file:
         file.write(page.encode())

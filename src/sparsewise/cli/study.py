@@ -1,16 +1,14 @@
 """A training table as `fit` and `compare` see it: in memory, or reduced to cross-products when it is large."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from sparsewise.io import Batch, Column, Recipe, Table, learn_recipe, open_table
+from sparsewise.io import Batch, Column, Recipe, Table, open_table
 from sparsewise.io.names import find, tidy
 from sparsewise.io.streaming import is_large, learn_recipe_on, reduce_table
 

@@ -59,7 +59,9 @@ class FrameSource(Source):
         cells = {}
         for name in columns:
             values = self.frame[name]
-            cells[name] = pa.array(values) if values.dtype.kind in "biufM" else pa.array(values.astype("string"), pa.string())
+            cells[name] = (
+                pa.array(values) if values.dtype.kind in "biufM" else pa.array(values.astype("string"), pa.string())
+            )
         yield Chunk(pa.table(cells), lambda row: f"row position {row}", self.dialect)
 
 

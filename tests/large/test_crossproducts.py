@@ -148,6 +148,7 @@ def test_moments_give_the_in_memory_answer(data, centred, fit_intercept):
 
 
 @pytest.mark.parametrize("centred", [False, True])
+@pytest.mark.filterwarnings("ignore:The mean of 'x7'")
 @pytest.mark.parametrize("shift", [0, 3000])
 def test_moments_gain_no_rank_from_rounding(centred, shift):
     rng = np.random.default_rng(0)

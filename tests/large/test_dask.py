@@ -68,8 +68,8 @@ def test_frames_give_the_in_memory_answer(frame, parts, categorical):
 @pytest.mark.usefixtures("client")
 def test_empty_partitions_and_intervals(data):
     X, y = data
-    lazy = dd.from_pandas(X.assign(y=y), npartitions=4)
-    lazy = lazy[lazy.index >= 1000]
+    lazy = dd.from_pandas(X.assign(y=y, row=X.index), npartitions=4)
+    lazy = lazy[lazy["row"] >= 1000]
     model = sw.BayesianAveraging().fit(lazy[list(X)], lazy["y"])
     expected = sw.BayesianAveraging().fit(X[1000:], y[1000:]).predict_interval(X[1000:])
     expected = pd.DataFrame(expected, X.index[1000:], ["lower", "upper"])

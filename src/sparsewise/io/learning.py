@@ -149,7 +149,9 @@ class _Survey:
 
     def emptied(self) -> "_Survey":
         """A survey of no rows that knows the same kinds."""
-        return replace(self, found=dict(self.found), identifiers=set(self.identifiers), tally=Tally(), n_read=0, total=None)
+        return replace(
+            self, found=dict(self.found), identifiers=set(self.identifiers), tally=Tally(), n_read=0, total=None
+        )
 
     def of(self, table: Table, first_rows: bool = False) -> "_Survey":
         """A survey of `table` alone, or of its first chunk, that starts from the kinds known here."""

@@ -11,7 +11,6 @@ from sparsewise.problem.encoding import Encoding
 from sparsewise.problem.factors import RowFactor
 from sparsewise.runtime.arrays import Floats
 
-_ROUNDINGS = 64  # how many roundings a long sum is taken to have gathered
 _MISMATCH = 1e-5  # cross-products that contradict each other by more than this share are wrong, not rounded
 _FEW_DIGITS = 1e-9
 
@@ -57,7 +56,9 @@ def factor_of_moments(
     if np.abs(scaled - scaled.T).max() > _MISMATCH:
         raise ValueError("xtx must be symmetric.")
     size = max(float(np.linalg.norm(scaled)), 1.0)
-    noise = _ROUNDINGS * precision * size
+    # The roundings of a sum add up like √n, or like n where all its terms are equal.
+    noise = min(precision * (64 + 2 * np.sqrt(n)), _MISMATCH) * size
+    drift = min(precision * (64 + min(n, 1e4)), _MISMATCH)
     if not centred:
         scaled -= weight * np.outer(mean / units, mean / units)
     values = np.linalg.eigvalsh(scaled)
@@ -68,17 +69,23 @@ def factor_of_moments(
         )
     noise = max(noise, -2 * values[0])
     share = np.diag(scaled)
-    varying = (share > noise) & (lengths > _ROUNDINGS * precision * np.sqrt(weight) * np.abs(mean))
-    if (faint := varying & (share < _FEW_DIGITS)).any():
+    varying = (share > max(noise, drift)) & (lengths > drift * np.sqrt(weight) * np.abs(mean))
+    if not centred and (faint := (share < max(_FEW_DIGITS, noise)) & (mean != 0) & (mean != 1)).any():
         warnings.warn(
             f"The mean of {names[np.argmax(faint)]!r} is so large beside its spread that centring leaves few "
-            "digits. Give centred cross-products instead.",
+            "digits or none. Unless it is constant, give centred cross-products instead.",
             stacklevel=3,
         )
-    values, vectors = np.linalg.eigh(scaled[np.ix_(varying, varying)])
-    kept = values > noise
-    if kept.sum() > n:
-        raise ValueError(f"The cross-products have rank {kept.sum():,}, which n={n:,.0f} rows cannot give.")
-    R = np.zeros((kept.sum(), len(gram)))
-    R[:, varying] = (vectors[:, kept] * np.sqrt(values[kept])).T * units[varying]
-    return RowFactor(n, weight, mean, R)
+    # The rank is settled for X alone, since rounding would otherwise leak a trace of y into its null space.
+    columns = np.flatnonzero(varying[:-1])
+    values, vectors = np.linalg.eigh(scaled[np.ix_(columns, columns)])
+    roots, vectors = np.sqrt(values[values > noise]), vectors[:, values > noise]
+    if len(roots) > n:
+        raise ValueError(f"xtx has rank {len(roots):,}, which n={n:,.0f} rows cannot give.")
+    R = np.zeros((len(roots) + 1, len(gram)))
+    R[:-1, columns] = (vectors * roots).T
+    if varying[-1]:
+        R[:-1, -1] = scaled[-1, columns] @ vectors / roots
+        rss = share[-1] - R[:, -1] @ R[:, -1]
+        R[-1, -1] = np.sqrt(rss) if rss > noise else 0
+    return RowFactor(n, weight, mean, R * units)

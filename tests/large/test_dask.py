@@ -15,16 +15,18 @@ distributed = pytest.importorskip("distributed")
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
 
+# The scheduler opens an HTTP port even with no dashboard, so that is held to loopback too.
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+}
+
 
 @pytest.fixture(scope="module")
 def client():
-    addresses = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
-    }
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **addresses) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **LOOPBACK) as cluster,
         distributed.Client(cluster) as client,
     ):
         yield client
@@ -129,3 +131,11 @@ def test_fit_survives_the_loss_of_a_worker(data, tmp_path):
     assert Path(mark).exists()
     assert found.n_samples_ == 3200
     assert_allclose(found.cv_errors_, sw.Lasso().fit(X, y).cv_errors_, rtol=1e-7)
+
+
+def test_a_scheduler_with_no_workers_is_refused(parts):
+    with (
+        distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster,
+        pytest.raises(ValueError, match="has no workers"),
+    ):
+        streaming.learn_recipe_on(cluster.scheduler_address, open_table(parts), "y")

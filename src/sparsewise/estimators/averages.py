@@ -7,13 +7,13 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from sparsewise.problem.partitions import lazy_on_dask
 from sparsewise.estimators.base import LinearModel
 from sparsewise.estimators.diagnostics import Diagnostics
 from sparsewise.patterns.averages import Average
 from sparsewise.patterns.posterior import Posterior
 from sparsewise.patterns.space import Space
 from sparsewise.patterns.visited import Trace, Visited
+from sparsewise.problem.partitions import lazy_on_dask
 from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.checks import check_choice, check_number
 

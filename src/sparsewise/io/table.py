@@ -10,6 +10,7 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -47,7 +48,7 @@ class Table:
         """The cells of the named columns, a bounded number of rows at a time."""
         for source in self.sources:
             with _reading(source.label, source.dialect):
-                yield from (chunk for chunk in source.chunks(columns, as_text) if chunk.cells.num_rows)
+                yield from (chunk for chunk in _read_ahead(source.chunks(columns, as_text)) if chunk.cells.num_rows)
 
 
 def open_table(
@@ -90,6 +91,20 @@ def open_table(
     if not locations:
         raise ValueError("No file was given.")
     return Table([_open(name, dialect) for one in locations for name in _expand(os.fspath(one))])
+
+
+def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """The same chunks, each read on another thread while the one before is in use."""
+
+    def advance() -> Chunk | None:
+        return next(chunks, None)
+
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(advance)
+        while (chunk := coming.result()) is not None:
+            coming = reader.submit(advance)
+            yield chunk
+    pa.default_memory_pool().release_unused()  # Arrow would keep hundreds of megabytes through the fit
 
 
 def _expand(location: str) -> list[str]:

@@ -73,7 +73,7 @@ def triangular(blocks: Sequence[Floats]) -> Floats:
     stacked = np.empty((sum(map(len, blocks)), blocks[0].shape[1]), order="F")
     np.concatenate(blocks, out=stacked)
     height = min(stacked.shape)
-    return np.triu(lapack.dgeqrt(min(height, 16), stacked, overwrite_a=True)[0][:height])
+    return np.triu(lapack.dgeqrt(min(height, 16 if height < 400 else 64), stacked, overwrite_a=True)[0][:height])
 
 
 def stack_factors(

@@ -40,13 +40,18 @@ def test_a_level_in_one_row_and_a_constant_target_are_no_trouble(shell, homes):
     assert "'ridge'" in shell.error("compare homes.csv -t price -m ridge")
 
 
+def test_steps_reach_the_methods_that_sample(shell):
+    assert "Warning: ewa, in 2 of 2 folds" in shell("compare homes.csv -t price -m ewa,lasso --folds 2 --steps 4").stderr
+    assert "--steps does not apply" in shell.error("compare homes.csv -t price -m lasso --steps 4")
+
+
 def test_a_scheduler_gives_the_same_errors(shell, homes):
     distributed = pytest.importorskip("distributed")
     homes[:25].to_parquet("a.parquet")
     homes[25:].to_parquet("b.parquet")
     line = "compare *.parquet -t price -m lasso --folds 3"
     with distributed.LocalCluster(
-        n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
         assert errors(shell.json(f"{line} --scheduler {cluster.scheduler_address}")) == pytest.approx(
             errors(shell.json(line))

@@ -126,6 +126,11 @@ def test_bad_input_gets_one_message_and_changes_nothing(options, message, shell)
     assert Path("homes.csv").read_bytes() == before
 
 
+def test_one_row_is_refused(shell, homes):
+    homes[:1].to_csv("one.csv", index=False)
+    assert "at least two" in shell.error("fit one.csv -t price")
+
+
 def test_the_users_own_names_are_not_taken_for_parameters():
     message = "In column 'max_time', line 3 of max_size.csv: 'alpha=1' is not a number."
     assert in_shell_terms(message) == message

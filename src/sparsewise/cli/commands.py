@@ -170,6 +170,7 @@ def compare(
     sheet: o.Sheet = None,
     seed: o.Seed = 0,
     jobs: o.Jobs = None,
+    steps: o.Steps = None,
     max_time: o.FoldTime = None,
     scheduler: o.Scheduler = None,
 ) -> None:

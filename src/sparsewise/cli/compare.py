@@ -15,7 +15,12 @@ def run(given: SimpleNamespace) -> None:
     names = name_list(given.methods, known) or known
     for name in names:
         check_choice("Each of --methods", name, known)
-    models = {name: make_model(name, given) for name in names}
+    # Here --steps is for those methods that sample, and the others run without it.
+    stepless = SimpleNamespace(**vars(given) | {"steps": None})
+    models = {name: make_model(name, stepless) for name in names}
+    if given.steps is not None:
+        samplers = [name for name in names if hasattr(models[name], "n_steps")]
+        models |= {name: make_model(name, given) for name in samplers or names}
     study = open_study(open_data(given), given)
     models = {name: name_columns(model, given, study.recipe) for name, model in models.items()}
     held_out = cross_validate(study, models, given.folds, given.seed, given.jobs, given.max_time)

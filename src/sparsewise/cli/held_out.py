@@ -118,7 +118,10 @@ def _one_fold(
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             started = time.perf_counter()
-            fitted = fit_batch(clone(model), train, None if groups is None else groups[~test])
+            try:
+                fitted = fit_batch(clone(model), train, None if groups is None else groups[~test])
+            except ValueError as error:
+                raise ValueError(f"{name} cannot be fitted to the {len(train.X):,} rows of a fold: {error}") from None
             seconds = time.perf_counter() - started
         outcomes[name] = _Outcome(fitted.predict(new.X), seconds, [str(warning.message) for warning in caught])
     return outcomes

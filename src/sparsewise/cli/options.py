@@ -32,7 +32,7 @@ Whole = int | None
 Data = Annotated[
     list[str],
     typer.Argument(
-        metavar="DATA...",
+        metavar="DATA",
         help="CSV, TSV, gzip, Parquet or xlsx: files with the same columns, a folder of Parquet files, or - for stdin.",
     ),
 ]

@@ -25,7 +25,8 @@ def top_models_text(model: Any, count: int = 5) -> str:
         return ""
     top = model.top_models(count)
     lines = [f"{row.weight:7.2%}  {shortened(row.features, 8) or '(no column)'}" for row in top.itertuples()]
-    return "\n".join([f"Top models, by weight{' (beside the columns forced in)' * bool(model.include)}", *lines])
+    beside = ["the columns forced in"] * bool(model.include) + ["the diffuse part"] * hasattr(model, "sparse_share_")
+    return "\n".join(["Top models, by weight" + f", beside {' and '.join(beside)}" * bool(beside), *lines])
 
 
 def model_json(model: Any) -> dict[str, Any]:

@@ -78,6 +78,8 @@ def open_study(table: Table, given: SimpleNamespace) -> Study:
         "interactions": given.interactions or name_list(given.interact, names) or False,
     }
     recipe = learn_recipe_on(given.scheduler, table, given.target, **options)
+    if recipe.n_rows < 2:
+        raise ValueError(f"Only one row of {table.label} can be used, and a fit needs at least two.")
     study = Study(table, recipe, given.scheduler, fold_column)
     if fold_column and study.large:
         raise ValueError("--fold-groups needs a table that fits in memory. Use fewer rows or columns.")

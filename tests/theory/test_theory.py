@@ -4,14 +4,10 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.special import comb, softmax
-from sklearn.linear_model import Lasso
+from scipy.special import comb
 
+import sparsewise as sw
 from sparsewise import theory
-from sparsewise.convex.ewa import solve_ewa
-from sparsewise.problem.prepare import Terms, prepare
-from sparsewise.problem.sample import read_sample
-from sparsewise.runtime.running import Run
 
 
 def unit_columns(n, p, seed=0):
@@ -60,17 +56,17 @@ def test_the_oracles_match_a_loop_over_patterns(n):
 
 
 @pytest.mark.parametrize("signal", [0.0, 0.3, 3.0])
-def test_screening_and_msc_obey_their_bounds(signal):
-    n, p = 40, 7
-    X, coef = np.sqrt(n) * unit_columns(n, p), signal * (np.arange(p) < 2)
-    Y = X @ coef + np.random.default_rng(1).standard_normal((200, n))
-    k, fits = projections(X, Y)
-    rss = ((fits - Y) ** 2).sum(axis=2).T
-    weights = softmax(-rss / 4 - k / 2 + theory.pattern_log_prior(p, "screening")[k], axis=1)
-    assert ((np.einsum("ds,sdn->dn", weights, fits) - X @ coef) ** 2).mean() < theory.screening_bound(X, coef, 1)
-    chosen = (rss + 1.1 * (np.sqrt(k) + np.sqrt(-2 * theory.pattern_log_prior(p)[k])) ** 2).argmin(axis=1)
-    risk = ((fits[chosen, np.arange(200)] - X @ coef) ** 2).sum(axis=1).mean()
-    assert risk < 3 * theory.msc_oracle_bound(X, X @ coef, 1).risk
+@pytest.mark.parametrize("p", [7, 45])
+def test_screening_and_msc_obey_their_bounds(signal, p):
+    X, coef = np.sqrt(40) * unit_columns(40, p), signal * (np.arange(p) < 2)
+    Y = X @ coef + np.random.default_rng(1).standard_normal((40, 40))
+
+    def risk(estimator):
+        model = estimator(sigma=1.0, fit_intercept=False)
+        return np.mean([np.sum((model.fit(X, y).predict(X) - X @ coef) ** 2) for y in Y])
+
+    assert risk(sw.ExponentialScreening) / 40 < theory.screening_bound(X, coef, 1)
+    assert risk(sw.BestSubset) < 3 * theory.msc_oracle_bound(X, X @ coef, 1).risk
 
 
 def test_the_remainder_adapts_to_size_norm_and_rank():
@@ -136,13 +132,12 @@ def test_the_lasso_and_ewa_obey_their_bounds(kind):
     X, coef, rng = unit_columns(80, 30), 40.0 * (np.arange(30) < 2), np.random.default_rng(1)
     lasso, ewa = theory.lasso_bound(X, coef, 1, kind=kind), theory.ewa_bound(X, coef, 1, kind=kind, tau=0.5)
     assert ewa.value == pytest.approx(lasso.value + 15)
+    # The fast bound's penalty is the estimators' alpha="bound".
+    options = {"alpha": "bound" if kind == "fast" else lasso.alpha, "sigma": 1.0, "fit_intercept": False}
     for y in X @ coef + rng.standard_normal((20, 80)):
-        mode = np.sqrt(80) * Lasso(lasso.alpha, fit_intercept=False).fit(np.sqrt(80) * X, y).coef_
+        mode, mean = sw.Lasso(**options).fit(X, y).coef_, sw.LaplaceEWA(tau=0.5, **options).fit(X, y).coef_
         assert 2 * np.abs(X.T @ (y - X @ mode)).max() == pytest.approx(lasso.penalty, rel=0.01)
         assert ((X @ (mode - coef)) ** 2).sum() < lasso.value
-        sample, unit = read_sample(X, y), np.linalg.norm(y)
-        problem = prepare(sample, Terms.read(sample.encoding, False))
-        mean = unit * solve_ewa(problem, ewa.penalty / unit, 0.5 / unit**2, mode / unit, rng, Run()).coefs
         assert ((X @ (mean - coef)) ** 2).sum() < ewa.value
 
 

@@ -84,8 +84,8 @@ def guarded(command: Callable[..., None]) -> Callable[..., None]:
 def _explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "There is not enough memory. Use fewer columns, levels or interactions."
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return in_shell_terms(str(error))
 
 

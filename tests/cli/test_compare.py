@@ -41,7 +41,9 @@ def test_a_level_in_one_row_and_a_constant_target_are_no_trouble(shell, homes):
 
 
 def test_steps_reach_the_methods_that_sample(shell):
-    assert "Warning: ewa, in 2 of 2 folds" in shell("compare homes.csv -t price -m ewa,lasso --folds 2 --steps 4").stderr
+    assert (
+        "Warning: ewa, in 2 of 2 folds" in shell("compare homes.csv -t price -m ewa,lasso --folds 2 --steps 4").stderr
+    )
     assert "--steps does not apply" in shell.error("compare homes.csv -t price -m lasso --steps 4")
 
 

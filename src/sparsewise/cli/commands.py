@@ -7,6 +7,7 @@ import typer
 
 from sparsewise import __version__
 from sparsewise.cli import options as o
+from sparsewise.cli.reproduce import reproduce
 from sparsewise.cli.terminal import guarded
 
 app = typer.Typer(
@@ -184,5 +185,5 @@ def compare(
     run(given)
 
 
-for _command in (demo, fit, predict, compare):
+for _command in (demo, fit, predict, compare, reproduce):
     app.command()(guarded(_command))

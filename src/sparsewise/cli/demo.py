@@ -44,8 +44,10 @@ def run(save: str | None, report: str | None, data: str | None) -> None:
     (lower, upper), prediction = default.predict_interval(X[:1])[0], default.predict(X[:1])[0]
     _section(
         "2. How sure can we be?",
-        paragraph("The default predictor gives every column a share in a diffuse part, lets a few stand out from it, and",
- "gives intervals. Here inclusion is the chance of standing out, so judge a column by its interval."),
+        paragraph(
+            "The default predictor gives every column a share in a diffuse part, lets a few stand out from it, and",
+            "gives intervals. Here inclusion is the chance of standing out, so judge a column by its interval.",
+        ),
         default.summary(),
         paragraph(
             f"For someone like the first patient it predicts {prediction:.0f}, with a 95% interval from {lower:.0f}",

@@ -9,8 +9,8 @@ from problems import evenly, gaussian, sparse_problem, with_noise
 
 import sparsewise as sw
 
-GOAL, SECONDS_PER_TRY = 0.01, 5.0
-STEP_SIZES = (1, 0.3, 0.1, 0.03, 0.01, 0.003)  # over the gradient's Lipschitz constant
+GOAL, SECONDS_PER_TRY = 0.01, 3.0
+STEP_SIZES = (1, 0.3, 0.1, 0.03, 0.01)  # over the gradient's Lipschitz constant
 AS_GIVEN = {"fit_intercept": False, "standardize": False}
 
 
@@ -19,12 +19,12 @@ def distance(coef, exact):
 
 
 def plain_langevin(data, penalty, tau, start, share, proximal, exact, rng):
-    """The seconds until the running mean is first within the goal (or infinity), and its least error.
+    """The seconds until the mean of the later half is first within the goal (or infinity), and its least error.
 
     Each step is β − h∇F + √(2τh)ξ, with the penalty as a subgradient or a proximal map. Checks are not timed.
     """
-    X, y, coef = data.X, data.y, start
-    h, total, steps, seconds, least = share / (2 * np.linalg.norm(X, 2) ** 2), np.zeros_like(start), 0, 0.0, np.inf
+    X, y, coef, totals = data.X, data.y, start, [np.zeros_like(start)]
+    h, total, seconds, least = share / (2 * np.linalg.norm(X, 2) ** 2), np.zeros_like(start), 0.0, np.inf
     while seconds < SECONDS_PER_TRY:
         began = time.perf_counter()
         for _ in range(100):
@@ -32,41 +32,57 @@ def plain_langevin(data, penalty, tau, start, share, proximal, exact, rng):
             moved -= moved.clip(-h * penalty, h * penalty) if proximal else h * penalty * np.sign(coef)
             coef = moved + np.sqrt(2 * tau * h) * rng.standard_normal(len(coef))
             total += coef
-        seconds, steps = seconds + time.perf_counter() - began, steps + 100
-        least = min(least, distance(total / steps, exact))
+        seconds += time.perf_counter() - began
+        totals.append(total.copy())
+        kept = len(totals) // 2
+        least = min(least, distance((total - totals[-1 - kept]) / (100 * kept), exact))
         if least <= GOAL:
             return seconds, least
     return np.inf, least
 
 
-def ours(data):
+def ours(data, tau=None):
     """The Lasso at the cross-validated α, a long run, and a default run's seconds and true error."""
     lasso = sw.Lasso(**AS_GIVEN).fit(data.X, data.y)
-    options = {"alpha": lasso.alpha_, "sigma": data.sigma, **AS_GIVEN}
+    options = {"alpha": lasso.alpha_, "tau": tau, "sigma": data.sigma, **AS_GIVEN}
     exact = sw.LaplaceEWA(tol=GOAL / 10, random_state=1, **options).fit(data.X, data.y)
     seconds, fit = timed(lambda: sw.LaplaceEWA(**options).fit(data.X, data.y))
     return lasso, exact, seconds, distance(fit.coef_, exact.coef_)
 
 
 def langevin(seed):
-    """The plain sampler gets the Lasso for free, its best step with hindsight, and stops as soon as it is right."""
+    """The plain sampler gets its best step with hindsight, and stops as soon as it is right.
+
+    It starts from zero, and then from the Lasso, which it gets for free. At the default τ the Lasso may itself
+    be within the goal. Our time includes solving it.
+    """
     header(
         "Seconds to 1% error in β̂, with α and σ given",
-        *("Problem", "The Lasso's distance", "Our seconds", "Our error", "Its seconds", "Its least error", "Speed-up"),
+        *(
+            "Problem",
+            "The Lasso's distance",
+            "Our seconds",
+            "Our error",
+            "Its start",
+            "Its seconds",
+            "Its least error",
+            "Speed-up",
+        ),
     )
     rng = np.random.default_rng(seed)
     problems = {"A": sparse_problem("A", seed)}
     for rho in (0.9, 0.99):
         problems[f"correlation {rho}"] = with_noise(rng, gaussian(rng, 100, 200, rho), evenly(200, 10), snr=9)
-    for name, data in problems.items():
-        lasso, exact, seconds, error = ours(data)
-        target = (data, 2 * len(data.y) * lasso.alpha_, exact.tau_, lasso.coef_)
-        tries = [plain_langevin(*target, *step, exact.coef_, rng) for step in product(STEP_SIZES, (False, True))]
-        theirs, least = min(tries)
-        bound = "" if np.isfinite(theirs) else "more than "
-        theirs = min(theirs, SECONDS_PER_TRY)
-        speed_up = bound + against(theirs / seconds, 100)
-        row(name, distance(lasso.coef_, exact.coef_), seconds, error, f"{bound}{theirs:.3g}", least, speed_up)
+    cases = [(name, data, None) for name, data in problems.items()]
+    for name, data, tau in [*cases, ("A, τ = σ²/10", problems["A"], problems["A"].sigma ** 2 / 10)]:
+        lasso, exact, seconds, error = ours(data, tau)
+        for origin, start in (("zero", np.zeros_like(lasso.coef_)), ("Lasso", lasso.coef_)):
+            target = (data, 2 * len(data.y) * lasso.alpha_, exact.tau_, start)
+            steps = product(STEP_SIZES, (False, True))
+            theirs, least = min(plain_langevin(*target, *step, exact.coef_, rng) for step in steps)
+            bound, theirs = ("", theirs) if np.isfinite(theirs) else ("more than ", SECONDS_PER_TRY)
+            figures = (f"{bound}{theirs:.3g}", least, bound + against(theirs / seconds, 100))
+            row(name, distance(lasso.coef_, exact.coef_), seconds, error, origin, *figures)
 
 
 def large(seed):

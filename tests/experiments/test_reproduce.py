@@ -110,7 +110,7 @@ def test_bad_data_is_named(tmp_path, name, message):
 
 def test_a_cluster_gives_the_same_table(tmp_path):
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 1, "threads_per_worker": 1, "processes": False, "dashboard_address": "127.0.0.1:0"}
+    options = {"n_workers": 1, "threads_per_worker": 2, "processes": False, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(protocol="tcp://", host="127.0.0.1", **options) as cluster:
         remote = reproduce(tmp_path, "criteria", "--runs", 2, "--scheduler", cluster.scheduler_address)
         assert cluster.scheduler.n_tasks > 0

@@ -72,6 +72,6 @@ def _trace(rng: np.random.Generator) -> Figure:
     image = right.pcolormesh(model.trace_.step[early], columns, iterates.T, cmap="RdBu", vmin=-1.5, vmax=1.5)
     right.axvline(model.trace_.burn_in, color=ORANGE, label="End of burn-in")
     right.set(xlabel="Step", ylabel="Column")
-    right.legend(frameon=False, loc="upper left")
+    right.legend(loc="upper right")
     figure.colorbar(image, label="Coefficient of the iterate")
     return figure

@@ -5,20 +5,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from typer import Typer
 from typer.testing import CliRunner
 
-from sparsewise.cli.reproduce import reproduce as command
-from sparsewise.cli.terminal import guarded
+from sparsewise.cli import app
 from sparsewise.experiments import aggregation, criteria, digit, phase, rademacher
 from sparsewise.experiments.images import load_images
 from sparsewise.experiments.trials import Trials
 
 
 def reproduce(folder, *arguments):
-    app = Typer()
-    app.command()(guarded(command))
-    return CliRunner().invoke(app, ["--output", str(folder), "--jobs", "1", *map(str, arguments)])
+    return CliRunner().invoke(app, ["reproduce", "--output", str(folder), "--jobs", "1", *map(str, arguments)])
 
 
 def drawn(result, folder):

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sparsewise.estimators import candidates
 from sparsewise.estimators.aggregation import aggregate, check_method
 from sparsewise.estimators.base import as_generator
+from sparsewise.estimators.screening import ExponentialScreening
 from sparsewise.problem.folds import Split, make_splits
 from sparsewise.problem.sample import read_response, read_sample
 from sparsewise.report.summary import Summary
@@ -178,6 +179,7 @@ class Aggregator(RegressorMixin, BaseEstimator):
 
     def _checked_candidates(self) -> dict[str, Any]:
         check_method(self.method, self.size, self.sigma, self.radius, self.fit_intercept)
+        ExponentialScreening(n_jobs=self.n_jobs, max_time=self.max_time, progress=self.progress)._check_parameters()
         prefit = isinstance(self.cv, str) and self.cv == "prefit"
         if not prefit and (isinstance(self.cv, str) or not (hasattr(self.cv, "split") or np.iterable(self.cv))):
             check_number("cv, unless it is 'prefit', a splitter or a list of splits,", self.cv, at_least=2, whole=True)

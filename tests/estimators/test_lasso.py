@@ -46,7 +46,7 @@ def test_a_large_sparse_active_set_meets_its_reported_gap():
     assert np.count_nonzero(path.coefs[:, -1]) > 600
     gaps = [obvious_gap(X.toarray(), y, c, a) for a, c in zip(path.alphas, path.coefs.T, strict=True)]
     np.testing.assert_allclose(path.gaps, gaps, atol=1e-9)
-    assert max(gaps) <= 1e-5 * y.var()
+    assert max(gaps) <= 1e-4 * y.var()
 
 
 def test_the_published_diabetes_path():

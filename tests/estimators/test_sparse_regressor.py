@@ -36,7 +36,7 @@ def by_quadrature(X, y, groups, new, directions=None):
         marginal = np.eye(n) + Z @ covariance @ Z.T
         pull = covariance @ Z.T @ np.linalg.inv(marginal)
         squares = np.linalg.solve(marginal, y) @ y
-        by_size = score.offsets[len(pattern), held.sum() - len(pattern)] - score.variances.size_cost[:80, None] * len(pattern)
+        by_size = score.offsets[len(pattern), held.sum() - len(pattern)] - score.variances.size_cost[:80, :90] * len(pattern)
         scores.append(prior + by_size - np.linalg.slogdet(marginal)[1] / 2 - (n - 1) / 2 * np.log(squares))
         coef = pull @ y
         spread = np.einsum("ij,gtjk,ik->gti", new, covariance - pull @ Z @ covariance, new) + 1 / n

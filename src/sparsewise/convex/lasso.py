@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from sparsewise.convex.lasso_kernels import PROGRESS, Iterate, Solutions, Task, follow, round_columns
+from sparsewise.convex.lasso_kernels import BATCH, PROGRESS, Iterate, Solutions, Task, follow, round_columns
 from sparsewise.convex.residuals import Residual, entries_of
 from sparsewise.patterns.factor import Factor, new_factor
 from sparsewise.patterns.space import Space
@@ -24,23 +24,28 @@ class LassoSolver:
 
     def __init__(self, problem: Problem, weights: Floats, positive: bool, tol: float) -> None:
         design, (rows, p) = problem.design, problem.design.shape
-        dense, singles = isinstance(design, DenseDesign), np.arange(p + 1)
-        self.columns = Space(problem, singles[:-1], singles, singles[:-1]).columns_without_gram(design)
-        self.factor = _grown(new_factor(self.columns, 64), None, self.columns.base)
-        self.max_active = _MAX_NEWTON_DENSE if dense else _MAX_NEWTON_SPARSE
+        self.factor = new_factor(64)
+        self.max_active = _MAX_NEWTON_DENSE if isinstance(design, DenseDesign) else _MAX_NEWTON_SPARSE
         coarse, (units, errors) = np.empty((0, 0), np.int8), np.empty((2, p))
         if isinstance(design, DenseDesign) and p > 2 * rows and p * rows > _COARSE_FROM_CELLS:
             coarse = np.empty((p, rows), np.int8)
             round_columns(design.columns, coarse, units, errors)
         self.task = Task(entries_of(design), problem.y, weights, bool(positive), float(tol), coarse, units, errors)
-        residual = Residual(problem.y.copy(), np.zeros(self.task.entries.loadings.shape[1]))
-        coefs, earlier, signs = np.zeros((3, p))
-        correlations, near, single = (
-            self.columns.xty.copy(),
-            np.zeros(p, np.int64),
-            np.zeros(rows, np.float32),
+        q, correlations = self.task.entries.loadings.shape[1], design.transpose_dot(problem.y)
+        coefs, earlier, signs, excess = np.zeros((4, p))
+        self.at = Iterate(
+            progress=np.zeros(1, PROGRESS),
+            coefs=coefs,
+            earlier=earlier,
+            signs=signs,
+            correlations=correlations,
+            excess=excess,
+            near=np.zeros(p, np.int64),
+            residual=Residual(problem.y.copy(), np.zeros(q)),
+            single=np.zeros(rows, np.float32),
+            batch=Residual(np.zeros((BATCH, rows)), np.zeros((BATCH, q))),
+            solved=np.zeros((BATCH, 2 * min(self.max_active, rows, p) + 80)),
         )
-        self.at = Iterate(np.zeros(1, PROGRESS), coefs, earlier, signs, correlations, near, residual, single)
         pulls = correlations if positive else np.abs(correlations)
         self.largest_penalty = float((pulls[weights > 0] / weights[weights > 0]).max(initial=0))
         self.penalty = self.largest_penalty
@@ -63,7 +68,7 @@ class LassoSolver:
             np.zeros(len(steps)),
         )
         while progress["done"] < len(steps) and not (run.expired and progress["done"]):
-            follow(self.task, self.columns, self.factor, at, steps, out, _CHUNK)
+            follow(self.task, self.factor, at, steps, out, _CHUNK)
             if progress["stored"] + p > len(out.values):
                 out = out._replace(columns=np.tile(out.columns, 3), values=np.tile(out.values, 3))
             rank = int(self.factor.state["rank"][0])
@@ -71,7 +76,7 @@ class LassoSolver:
                 progress["descending"] = max(progress["descending"], 1)
             elif rank + rank // 8 + 5 >= len(self.factor.z):
                 capacity = min(2 * rank + 8, min(self.max_active, len(self.task.y), p) * 8 // 7 + 16)
-                self.factor = _grown(new_factor(self.columns, capacity), self.factor, self.columns.base)
+                self.factor = _grown(self.factor, capacity)
             if label:
                 run.show(label, progress["done"] / len(steps))
         done, stored = progress["done"], progress["stored"]
@@ -107,9 +112,7 @@ class LassoSolver:
         return np.array(steps), np.array(wanted)
 
 
-def _grown(factor: Factor, old: Factor | None, weights: Floats) -> Factor:
-    factor.weights[:] = weights
-    if old is not None:
-        size = len(old.z)
-        factor.state[:], factor.columns[:size], factor.R[:size, :size] = old.state, old.columns, old.R
+def _grown(old: Factor, capacity: int) -> Factor:
+    factor, size = new_factor(capacity), len(old.z)
+    factor.state[:], factor.columns[:size], factor.R[:size, :size] = old.state, old.columns, old.R
     return factor

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsewise.convex.residuals import Entries, Residual, correlation, subtract
-from sparsewise.patterns.factor import Factor, append_group, move_to_end, solve, solve_transposed
-from sparsewise.patterns.space import Columns, dot
+from sparsewise.convex.residuals import Entries, Residual, correlation, four_correlations, subtract
+from sparsewise.patterns.factor import Factor, append_solved, move_to_end, solve, solve_transposed
+from sparsewise.patterns.space import dot
 from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.compiled import inlined, kernel, routine
 
@@ -21,6 +21,7 @@ _NEAR = 0.85  # of the bound
 _MAX_NEWTON_STEPS, _MAX_PASSES = 200, 200
 _SWEEPS_PER_CHECK, _CHECKS_PER_PASS = 6, 50
 _OVERRELAXATION = 1.5
+BATCH = 4
 
 PROGRESS = np.dtype([(name, np.int64) for name in ("done", "near", "stored", "passes", "descending")])
 
@@ -43,9 +44,12 @@ class Iterate(NamedTuple):
     earlier: Floats  # the solution one λ before
     signs: Floats  # of the columns in the factor, and zero for the others
     correlations: Floats  # Xᵀr, exact wherever it might reach its bound
+    excess: Floats  # how far the correlation of a waiting column is past its bound
     near: Ints
     residual: Residual
     single: Any  # the residual in single precision
+    batch: Residual  # the entering columns, one in each row
+    solved: Floats  # R⁻ᵀX_Aᵀ times each of them
 
 
 class Solutions(NamedTuple):
@@ -60,7 +64,6 @@ class Solutions(NamedTuple):
 @kernel
 def follow(
     task: Task,
-    columns: Columns,
     factor: Factor,
     at: Iterate,
     penalties: Floats,
@@ -73,7 +76,7 @@ def follow(
     while progress.done < len(penalties) and budget > 0 and progress.stored + p <= len(out.values):
         penalty = penalties[progress.done]
         if not progress.descending:
-            if not _newton(task, columns, factor, at, penalty):
+            if not _newton(task, factor, at, penalty):
                 return
             budget -= 20.0 * factor.state[0].rank * (factor.state[0].rank + per_column)
         if progress.descending:
@@ -144,23 +147,28 @@ def _gap(task: Task, at: Iterate, penalty: float) -> float:
 
 
 @routine
+def _fill(residual: Residual, y: Floats, multiple: float) -> None:
+    for i in range(len(y)):
+        residual.values[i] = multiple * y[i]
+    for i in range(len(residual.offset)):
+        residual.offset[i] = 0.0
+
+
+@routine
 def _renew_residual(task: Task, at: Iterate) -> None:
-    for i in range(len(task.y)):
-        at.residual.values[i] = task.y[i]
-    for i in range(len(at.residual.offset)):
-        at.residual.offset[i] = 0.0
+    _fill(at.residual, task.y, 1.0)
     for i in range(at.progress[0].near):
         if at.coefs[at.near[i]]:
             subtract(task.entries, at.residual, at.near[i], at.coefs[at.near[i]])
 
 
 @routine
-def _newton(task: Task, columns: Columns, factor: Factor, at: Iterate, penalty: float) -> bool:
+def _newton(task: Task, factor: Factor, at: Iterate, penalty: float) -> bool:
     """Reach the optimum over the near columns. False means that the factor needs more room first.
 
     With the signs fixed the objective is a quadratic, and the factor's z holds what is left of its gradient.
     """
-    state, progress, excess = factor.state[0], at.progress[0], columns.xty
+    state, progress, excess = factor.state[0], at.progress[0], at.excess
     for r in range(state.rank):
         j = factor.columns[r]
         factor.z[r] = at.correlations[j] - penalty * task.weights[j] * at.signs[j]
@@ -183,22 +191,54 @@ def _newton(task: Task, columns: Columns, factor: Factor, at: Iterate, penalty: 
             for r in range(state.rank):
                 at.correlations[factor.columns[r]] = correlation(task.entries, at.residual, factor.columns[r])
             return False
-        for i in range(min(waiting, allowance)):
+        count = min(waiting, allowance)
+        for i in range(count):
             for other in range(i + 1, waiting):
                 a, b = at.near[i], at.near[other]
                 lead = abs(excess[b]) - abs(excess[a])
                 if lead > _ROUNDING or (lead > -_ROUNDING and b < a):  # of twins, the earlier enters
                     at.near[i], at.near[other] = b, a
-            j = at.near[i]
-            if append_group(columns, factor, j):
-                at.signs[j] = math.copysign(1.0, excess[j])
-            elif i == 0:
-                if not _pivot(task, columns, factor, at, j, penalty):
+        for first in range(0, count, BATCH):
+            _enter(task, factor, at, at.near[first : min(first + BATCH, count)])
+            if not at.signs[at.near[0]]:
+                if not _pivot(task, factor, at, penalty):
                     progress.descending = True
                     return True
                 break
     progress.descending = True
     return True
+
+
+@routine
+def _enter(task: Task, factor: Factor, at: Iterate, entering: Ints) -> None:
+    """Append a few columns, reading the active columns and the factor once for all of them.
+
+    If the first adds no rank it stops there, and at.solved[0] says how that column is made of the others.
+    """
+    entries, R, V, k = task.entries, factor.R, at.solved, factor.state[0].rank
+    for b in range(BATCH):
+        j, column = entering[min(b, len(entering) - 1)], Residual(at.batch.values[b], at.batch.offset[b])
+        _fill(column, task.y, 0.0)
+        subtract(entries, column, j, -1.0)
+    for r in range(k):
+        V[0, r], V[1, r], V[2, r], V[3, r] = four_correlations(entries, at.batch, factor.columns[r])
+    for r in range(k):
+        for b in range(len(entering)):
+            value = V[b, r] = V[b, r] / R[r, r]
+            for c in range(np.uint64(r + 1), np.uint64(k)):
+                V[b, c] -= value * R[r, c]
+    for b, j in enumerate(entering):
+        column, rank = Residual(at.batch.values[b], at.batch.offset[b]), factor.state[0].rank
+        for r in range(k, rank):
+            total = correlation(entries, column, factor.columns[r])
+            for c in range(r):
+                total -= R[c, r] * V[b, c]
+            V[b, r] = total / R[r, r]
+        factor.columns[rank] = j
+        if append_solved(factor, V[b], correlation(entries, column, j), at.excess[j]):
+            at.signs[j] = at.signs[j] or math.copysign(1.0, at.excess[j])
+        elif b == 0:
+            return
 
 
 @routine
@@ -228,12 +268,11 @@ def _drop(factor: Factor, at: Iterate, position: int) -> None:
 
 
 @routine
-def _pivot(task: Task, columns: Columns, factor: Factor, at: Iterate, j: int, penalty: float) -> bool:
-    """Column j is X_A·a, and cheaper than that mix. Trade one for the other until a member reaches zero."""
-    state, mix, sign = factor.state[0], factor.work, math.copysign(1.0, columns.xty[j])
-    for r in range(state.rank):
-        mix[r] = factor.R[r, state.rank]  # left there by the attempt to append it
-    solve(factor, mix, mix)
+def _pivot(task: Task, factor: Factor, at: Iterate, penalty: float) -> bool:
+    """The first waiting column is X_A·a, and cheaper than that mix. Trade them until a member reaches zero."""
+    state, mix, j = factor.state[0], factor.work, at.near[0]
+    sign = math.copysign(1.0, at.excess[j])
+    solve(factor, at.solved[0], mix)
     length, blocker = np.inf, -1
     for r in range(state.rank):
         member = factor.columns[r]
@@ -246,8 +285,9 @@ def _pivot(task: Task, columns: Columns, factor: Factor, at: Iterate, j: int, pe
     _drop(factor, at, blocker)
     at.coefs[j], at.signs[j] = length * sign, sign
     _renew_residual(task, at)
-    columns.xty[j] = correlation(task.entries, at.residual, j) - sign * penalty * task.weights[j]
-    return append_group(columns, factor, j) > 0
+    at.excess[j], rank = correlation(task.entries, at.residual, j) - sign * penalty * task.weights[j], state.rank
+    _enter(task, factor, at, at.near[:1])
+    return state.rank > rank
 
 
 @routine

@@ -59,3 +59,22 @@ def subtract(entries: Entries, residual: Residual, j: int, change: float) -> Non
             residual.values[i] -= change * entries.values[first + i]
     for i in range(len(residual.offset)):
         residual.offset[i] -= change * entries.loadings[j, i]
+
+
+@inlined
+def four_correlations(entries: Entries, four: Residual, j: int) -> tuple[float, float, float, float]:
+    """`correlation` with each of four residuals, kept in rows, for one reading of the column."""
+    first, end, values = np.uint64(entries.starts[j]), np.uint64(entries.starts[j + 1]), four.values
+    a = b = c = d = 0.0
+    if len(entries.rows):
+        for at in range(first, end):
+            x, i = entries.values[at], np.uint32(entries.rows[at])
+            a, b, c, d = a + x * values[0, i], b + x * values[1, i], c + x * values[2, i], d + x * values[3, i]
+    else:
+        for at in range(end - first):
+            x = entries.values[first + at]
+            a, b, c, d = a + x * values[0, at], b + x * values[1, at], c + x * values[2, at], d + x * values[3, at]
+    for q in range(four.offset.shape[1]):
+        x, offset = entries.loadings[j, q], four.offset
+        a, b, c, d = a - x * offset[0, q], b - x * offset[1, q], c - x * offset[2, q], d - x * offset[3, q]
+    return a, b, c, d

@@ -40,7 +40,7 @@ class Lasso(PenalisedModel):
     n_alphas : int, default=100
     alpha_ratio : float, optional
         The smallest α tried, over the largest. By default 0.01 for wide data and 0.0001 otherwise.
-    tol : float, default=1e-5
+    tol : float, default=1e-4
         The duality gap at which to stop, over the variance of y. Most problems are solved exactly.
     %(common)s
 
@@ -175,7 +175,7 @@ def lasso_path(
         As for `fit`.
     alphas : array, optional
         By default 100 values, from the least that keeps every coefficient zero.
-    tol : float, default=1e-5
+    tol : float, default=1e-4
     **options
         `positive`, `penalty_factor`, `n_alphas`, `alpha_ratio`, `fit_intercept`, `standardize`, `include`,
         `weight_kind`, `max_time` and `progress`, as for `Lasso`.

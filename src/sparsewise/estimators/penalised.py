@@ -19,7 +19,7 @@ from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.checks import check_choice, check_number
 from sparsewise.runtime.running import Run
 
-DEFAULT_TOL = 1e-5
+DEFAULT_TOL = 1e-4
 _NEVER = 1e100  # stands for an infinite penalty factor
 
 

@@ -22,7 +22,7 @@ from sparsewise.runtime.running import Run
 _GOAL = Goal(fit_tolerance=0.1, inclusion_tolerance=0.03, least_seconds=0.008, most_seconds=15, with_coefs=True)
 _LOG_G = np.arange(0, 36, 0.25)
 _LOG_RATIO = np.arange(-7, 22, 0.25)  # the background's signal-to-noise ratio
-TUNE = dict(zero=0.3, a=0.05, b=0.3, c0=0.3, c1=0.0, gp=1.5, gq=2.0, g0=4.0, kp=1.0, gc=30.0)
+TUNE = dict(zero=0.3, a=0.05, b=0.3, c0=0.3, c1=0.0, gp=1.5, gq=2.0, g0=4.0, kp=1.0, gc=30.0, eff=1.0, pw=1.0)
 
 
 @dataclass(frozen=True)
@@ -82,10 +82,13 @@ def ridge_score(space: Space, spectrum: Floats) -> Score:
 
     max_size = max(int(min(space.size, problem.dof - 2, problem.design.shape[0])), 0)
     by_size = -T["kp"] * np.log1p(np.arange(max_size + 1))
-    size_cost = T["c0"] + T["c1"] * g / (g + T["gc"])
-    g_prior -= np.log(np.exp(by_size[:200] - np.outer(size_cost, np.arange(len(by_size[:200])))).sum(axis=1))
+    clarity = g[:, None] / (1 + T["eff"] * np.concatenate([[0], ratio]))
+    size_cost = T["c0"] + T["c1"] / (1 + (T["gc"] / clarity) ** T["pw"])
+    costs = np.linspace(0, size_cost.max() + 1e-9, 64)
+    totals = np.log(np.exp(by_size[:500] - np.outer(costs, np.arange(len(by_size[:500])))).sum(axis=1))
+    g_prior = g_prior[:, None] - np.interp(size_cost, costs, totals)
     offsets = tabulate(space, lambda size, _: by_size[size] - log_binomial(space.size, size), max_size, np.inf)
-    variances = Variances(g, t, g_prior[:, None] + (t_prior - log_determinant / 2), size_cost)
+    variances = Variances(g, t, g_prior + (t_prior - log_determinant / 2), size_cost)
     return Score(RIDGE, offsets, problem.dof / 2, problem.dof, variances=variances)
 
 

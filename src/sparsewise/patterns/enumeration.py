@@ -78,7 +78,7 @@ def enumerate_patterns(
             "Use sampler='auto' or 'adaptive'."
         )
     stack = _new_stack(space, score, with_coefs)
-    state, factor = stack.state[0], new_factor(space.columns, len(space.members))
+    state, factor = stack.state[0], new_factor(len(space.members), space.columns)
     chunk = int(_CHUNK_WORK / 20 * total / max(enumeration_work(space, score), 1)) + 1
     while state["depth"] >= 0:
         if run.expired and state["patterns"] >= chunk:

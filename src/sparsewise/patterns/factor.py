@@ -38,13 +38,13 @@ class Factor(NamedTuple):
     scratch: Floats
 
 
-def new_factor(columns: Columns, capacity: int) -> Factor:
-    """An empty factor with room for `capacity` columns."""
+def new_factor(capacity: int, columns: Columns | None = None) -> Factor:
+    """An empty factor with room for `capacity` columns, and for computing the inner products of `columns`."""
     room = capacity + 1 | 1  # an odd row length spreads a column of R over the cache
-    width = len(columns.base)
+    width, sparse_rows = (0, 0) if columns is None else (len(columns.base), columns.sparse_rows)
     groups, order = np.zeros((2, room), dtype=np.int64)
     z, work = np.zeros((2, room))
-    scratch = np.zeros(width + columns.sparse_rows)
+    scratch = np.zeros(width + sparse_rows)
     return Factor(np.zeros(1, _STATE), groups, order, np.zeros((room, room)), z, np.zeros(width), work, scratch)
 
 
@@ -66,33 +66,38 @@ def score_of(score: Score, factor: Factor) -> float:
         if determinant > 1e200:
             value, determinant = value - math.log(determinant) / 2, 1.0
     variances = score.variances
-    value += variances.log_weight[state.g, state.t] - variances.size_cost[state.g] * state.size
+    value += variances.log_weight[state.g, state.t] - variances.size_cost[state.g, state.t] * state.size
     return value - math.log(determinant) / 2
 
 
 @inlined
 def append_group(columns: Columns, factor: Factor, group: int) -> int:
     """Add each of the group's columns that adds rank, and return how many did. The size is left alone."""
-    state, R, v = factor.state[0], factor.R, factor.work
+    state, v = factor.state[0], factor.work
     before = state.rank
     for at in range(columns.starts[group], columns.starts[group + 1]):
         j, k = columns.members[at], state.rank
         factor.columns[k] = j
         with_y = inner_products(columns, factor.weights, j, factor.columns, k + 1, v, factor.scratch)
-        length = pivot = v[k] + state.ridge
         solve_transposed(factor, v)
-        for r in range(k):
-            R[r, k] = v[r]
-            pivot -= v[r] * v[r]
-            with_y -= v[r] * factor.z[r]
-        if state.ridge > 0:
-            pivot = max(pivot, state.ridge)
-        elif pivot <= RANK_TOLERANCE * length:
-            continue
-        R[k, k] = math.sqrt(pivot)
-        factor.z[k] = with_y / R[k, k]
-        state.rank = k + 1
+        append_solved(factor, v, v[k] + state.ridge, with_y)
     return state.rank - before
+
+
+@inlined
+def append_solved(factor: Factor, v: Floats, length: float, with_y: float) -> bool:
+    """Append a column x if it adds rank, given v = R⁻ᵀX_Sᵀx, xᵀx and xᵀy."""
+    state, R, k, pivot = factor.state[0], factor.R, factor.state[0].rank, length
+    for r in range(k):
+        R[r, k] = v[r]
+        pivot -= v[r] * v[r]
+        with_y -= v[r] * factor.z[r]
+    if state.ridge == 0 and pivot <= RANK_TOLERANCE * length:
+        return False
+    R[k, k] = math.sqrt(max(pivot, state.ridge))
+    factor.z[k] = with_y / R[k, k]
+    state.rank = k + 1
+    return True
 
 
 @inlined

@@ -14,6 +14,7 @@ from sparsewise.runtime.arrays import Floats, Ints
 _CLUSTER_SIZE = 48
 _LEAST_CORRELATION = 0.4
 _MAX_ANCHORS = 256
+_TRIES = 4
 _FLOOR_SHARE = 0.15  # of entries, proposed uniformly so that no group is ever out of reach
 _REFRESH_EVERY = 1000
 
@@ -66,7 +67,7 @@ def adapted_proposal(space: Space, score: Score, inclusion: Floats, modes: list[
         entry=counts.astype(float),
         extra_exit=extra_exit,
         swap_share=0.15,
-        cluster_share=0.25 * min(len(clusters) / max(size, 1), 1.0),
+        cluster_share=0.25 * min(len(clusters) / _TRIES / max(size, 1), 1.0),
         clusters=clusters,
         cluster_weights=weights,
         jumps=_padded(jumps),
@@ -80,7 +81,9 @@ def _clusters(space: Space, inclusion: Floats) -> tuple[Ints, Floats]:
     anchors = np.flatnonzero(inclusion > 0.1)
     anchors = anchors[np.argsort(-inclusion[anchors], kind="stable")[:_MAX_ANCHORS]]
     find_neighbours(space, anchors)
-    found = [space.neighbours[g] for g in anchors.tolist() if len(space.neighbours[g][0]) > 1]
+    # A group that chains have not been seen to leave gets a quarter of the tries.
+    tries = np.repeat(anchors, np.where(inclusion[anchors] > 0.98, 1, _TRIES))
+    found = [space.neighbours[g] for g in tries.tolist() if len(space.neighbours[g][0]) > 1]
     clusters = _padded([groups for groups, _ in found])
     weights = np.zeros(clusters.shape)
     for row, (groups, correlations) in zip(weights, found, strict=True):
@@ -93,7 +96,9 @@ def find_neighbours(space: Space, anchors: Ints) -> None:
     anchors = np.array([g for g in anchors.tolist() if g not in space.neighbours], dtype=np.int64)
     for start in range(0, len(anchors), 32):
         block = anchors[start : start + 32]
-        products = space.gram_dot(space.members[space.starts[block]], np.eye(len(block)))
+        which = space.members[space.starts[block]]
+        products = space.gram_dot(which, np.eye(len(block)))
+        space.remember(which, products)
         correlations = space.by_group(np.abs(products, out=products), np.maximum)
         groups, slots = np.nonzero(correlations > _LEAST_CORRELATION + 1e-9)
         strength = np.round(correlations[groups, slots], 9)

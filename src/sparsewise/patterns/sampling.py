@@ -33,6 +33,7 @@ class Goal:
     most_seconds: float
     with_coefs: bool = False  # whether draws carry coefficients
     label: str = "Sampling"
+    effort: float = 1.0  # scales the burn-in and the first round
     n_steps: int | None = None  # over all chains, in place of the tolerances
     burn_in: int | None = None  # for each chain
 
@@ -128,7 +129,7 @@ def sample_adaptively(
 
     proposal = adapt()
     affordable = goal.most_seconds / cost / CHAINS
-    burn_in = min(25 * size + 100, affordable / 8 + 20) if goal.burn_in is None else goal.burn_in
+    burn_in = min(goal.effort * 25 * size + 100, affordable / 8 + 20) if goal.burn_in is None else goal.burn_in
     if burn_in:
         advance(proposal, burn_in, CHAINS * affordable)
         _recall_laggards(walkers)
@@ -138,7 +139,7 @@ def sample_adaptively(
         finished = advance(proposal, -(-goal.n_steps // CHAINS), walkers.total_steps + goal.n_steps)
         return _average(target, walkers, goal, "adaptive", finished)
 
-    steps = max(min(80 * size + 200, affordable / 4), goal.least_seconds / cost / CHAINS)
+    steps = max(min(goal.effort * 80 * size + 200, affordable / 4), goal.least_seconds / cost / CHAINS)
     while True:
         unit = BATCHES * proposal.tally_every
         steps = unit * np.ceil(steps / unit)
@@ -174,20 +175,21 @@ def _recall_laggards(walkers: Walkers) -> None:
 
 def _errors(target: Target, walkers: Walkers) -> Errors:
     """Standard errors from the spread between batches or, where that is larger, between chains."""
-    batches, overall = walkers.means(None), walkers.means((0, 1))
-    chains, per_chain = batches.scalars.shape[:2]
-    count = chains * per_chain
+    tally, overall = walkers.tally, walkers.means((0, 1))
+    chains, per_chain = tally.scalars.shape[:2]
+    count, counts = chains * per_chain, tally.scalars[..., COUNT].reshape(-1, 1)
     variance = overall.scalars[VARIANCE] if target.noise_variance is None else target.noise_variance
     # A fit that is exact to rounding has nothing to be compared with but rounding.
     statistical = np.sqrt(max(variance * max(overall.scalars[RANK] + overall.scalars[BACKGROUND_DOF], 1), 1e-16))
-    if not batches.scalars[..., COUNT].all():
+    if not counts.all():
         return Errors(np.inf, statistical, np.inf)
-    coefs = sum(_working(target, Tally(*(part.reshape(count, -1) for part in batches))))
-    fits = target.space.problem.design.dot((coefs - np.mean(coefs, axis=0)).T).T
+    sums, *diffuse = _working(target, Tally(*(part.reshape(count, -1) for part in tally)))
+    fits = target.space.problem.design.dot((sums + diffuse[0] if diffuse else sums).T).T / counts
+    fits -= fits.mean(axis=0)
     fit = (fits**2).sum() / (count * (count - 1))
     if chains > 1:
         fit = max(fit, (fits.reshape(chains, per_chain, -1).mean(axis=1) ** 2).sum() / (chains * (chains - 1)))
-    visited = batches.inclusion.reshape(count, -1)[:, overall.inclusion > 0]
+    visited = tally.inclusion.reshape(count, -1)[:, overall.inclusion > 0.002] / counts
     return Errors(float(np.sqrt(fit)), statistical, float(np.sqrt(visited.var(axis=0).max(initial=0) / (count - 1))))
 
 

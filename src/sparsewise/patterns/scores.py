@@ -18,6 +18,7 @@ from sparsewise.runtime.compiled import inlined, kernel, routine
 RSS_FLOOR = 1e-13
 KNOWN_NOISE, LEAST_SQUARES, G_PRIOR, ZELLNER_SIOW, RIDGE = range(5)
 _NODES_PER_UNIT = 32
+_TABLE_RANKS = 100  # beyond this, an integral costs less than the step that needs it
 
 
 class Variances(NamedTuple):
@@ -26,7 +27,7 @@ class Variances(NamedTuple):
     g: Floats
     t: Floats
     log_weight: Floats  # g × t: their prior, and the background's log determinant
-    size_cost: Floats  # for each g, what one more group costs
+    size_cost: Floats  # g × t: what one more group costs
 
 
 class Score(NamedTuple):
@@ -42,7 +43,7 @@ class Score(NamedTuple):
     slope_decay: float = 0.0
     g: float = 0.0  # of the g-prior; for Zellner–Siow, the n of its InverseGamma(1/2, n/2)
     table: Floats = np.empty((0, 0, 3))  # Zellner–Siow's integrals by rank and node, filled on first use
-    variances: Variances = Variances(np.full(1, np.inf), np.zeros(1), np.zeros((1, 1)), np.zeros(1))
+    variances: Variances = Variances(np.full(1, np.inf), np.zeros(1), np.zeros((1, 1)), np.zeros((1, 1)))
 
 
 def tabulate(space: Space, offset: Callable[[Ints, Ints], Floats], max_size: float, max_rank: float) -> Floats:
@@ -98,7 +99,7 @@ def bayes_score(space: Space, coef_prior: str, g: float | None, weights: Floats)
         return Score(G_PRIOR, offsets, dof / 2, dof, g=scale)
     offsets = tabulate(space, lambda size, _: weights[size], np.inf, limit)
     nodes = int(_NODES_PER_UNIT * np.log1p(max(dof, 1) / RSS_FLOOR)) + 4
-    return Score(ZELLNER_SIOW, offsets, dof / 2, dof, g=n, table=np.zeros((int(max(limit, 0)) + 1, nodes, 3)))
+    return Score(ZELLNER_SIOW, offsets, dof / 2, dof, g=n, table=np.zeros((int(np.clip(limit, 0, _TABLE_RANKS)) + 1, nodes, 3)))
 
 
 def criterion_score(space: Space, criterion: Criterion, max_size: float, max_rank: float) -> Score:
@@ -163,6 +164,9 @@ def _zellner_siow(table: Floats, dof: float, n: float, rank: int, rss: float) ->
     The last two are kept times 1/RSS and 1/RSS², which makes them nearly constant.
     """
     rss = min(rss, 1.0)
+    if rank >= len(table):
+        log_factor, loss, loss_squared = _integrate_over_g(dof, n, rank, (1 - rss) / rss)
+        return log_factor, loss * rss, loss_squared * rss * rss
     position = _NODES_PER_UNIT * math.log(1 + dof * (1 - rss) / rss)
     first = max(int(position) - 1, 0)
     x = position - first

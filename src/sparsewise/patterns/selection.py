@@ -16,7 +16,7 @@ from sparsewise.runtime.running import Run
 
 # Proofs are pursued until time runs out up to this many groups, with more rows than columns or fewer.
 _WITHIN_REACH_TALL, _WITHIN_REACH_WIDE = 100, 50
-_BRIEF_ATTEMPT = 5e9  # multiplications, about a second, that any other problem gets
+_BRIEF_ATTEMPT = 2.5e9  # multiplications, under a second, that any other problem gets
 _MAX_ENUMERATED_CELLS = 2**22
 NOTHING = Fit((), 0, 1.0)
 
@@ -117,8 +117,12 @@ def _search(space: Space, leaders: Leaders, max_size: int, run: Run) -> Floats:
         return prove(space, columns, leaders, run, max_size, np.inf, margin)
     # Small sizes can be enumerated even where the bound says nothing.
     work = comb(space.size, np.arange(max_size + 1) - (not space.grouped)) * (p + 30) * (rows + 20) * 2
-    cheap = max(int(np.count_nonzero(np.cumsum(work) <= _BRIEF_ATTEMPT / 2)) - 1, min(max_size, 1))
-    lower[: cheap + 1] = prove(space, columns, leaders, run, cheap, 4 * _BRIEF_ATTEMPT, margin)
+    relevant = int(np.flatnonzero(leaders.thresholds()[: max_size + 1, 0] > -np.inf).max(initial=0))
+    work = np.cumsum(work)
+    # One best pattern is proven only by covering every relevant size, so falling short deserves less.
+    allowed = _BRIEF_ATTEMPT / (1 if isinstance(leaders, BestOfEachSize) or work[relevant] <= _BRIEF_ATTEMPT else 20)
+    cheap = max(int(np.count_nonzero(work <= allowed)) - 1, min(max_size, 1))
+    lower[: cheap + 1] = prove(space, columns, leaders, run, cheap, 8 * _BRIEF_ATTEMPT, margin)
     if cheap < max_size and p < space.problem.dof:
         if p <= MAX_BOUNDED_COLUMNS:
             lower = np.maximum(lower, prove(space, columns, leaders, run, max_size, _BRIEF_ATTEMPT, margin))

@@ -16,6 +16,7 @@ from sparsewise.runtime.compiled import inlined
 RANK_TOLERANCE = 1e-10
 _MAX_GRAM_COLUMNS = 2800  # 64 MB
 _CHEAP_GRAM_FLOPS = 3e8
+_MAX_KNOWN = 40
 
 
 class Columns(NamedTuple):
@@ -38,6 +39,9 @@ class Columns(NamedTuple):
     indices: Any = np.empty(0, np.int32)
     data: Floats = np.empty(0)
     sparse_rows: int = 0
+    # With no Gram matrix, a few of its columns may still be known: ⟨i, j⟩ = known[j, slots[i]] if slots[i] ≥ 0.
+    known: Floats = np.empty((0, 0))
+    slots: Ints = np.empty(0, np.int64)
 
 
 @inlined
@@ -62,7 +66,13 @@ def inner_products(
     for r in range(width):
         scratch[r] = weights[r] * row[r]
     for i in range(count):
-        out[i] = dot(scratch, columns.dense[others[i]], width)
+        other = others[i]
+        if len(columns.slots) and columns.slots[other] >= 0:
+            out[i] = columns.known[j, columns.slots[other]]
+        elif len(columns.slots) and columns.slots[j] >= 0:
+            out[i] = columns.known[other, columns.slots[j]]
+        else:
+            out[i] = dot(scratch, columns.dense[other], width)
     if columns.sparse_rows:
         spread = scratch[width:]  # all zero between calls
         for at in range(columns.indptr[j], columns.indptr[j + 1]):
@@ -113,7 +123,7 @@ class Space:
 
     @property
     def grouped(self) -> bool:
-        return len(self.members) > self.size
+        return len(self.group_of) > self.size
 
     @property
     def max_rank(self) -> int:
@@ -123,9 +133,19 @@ class Space:
     def columns(self) -> Columns:
         rows, p = self.problem.design.shape
         cheap = p * p * rows <= _CHEAP_GRAM_FLOPS or (p <= rows and p <= _MAX_GRAM_COLUMNS // 2)
-        if not cheap:
-            return self.columns_without_gram(self.problem.design)
-        return self._with_only_y(self.problem.design)._replace(gram=self.problem.design.gram())
+        design = self.problem.design
+        if cheap:
+            return self._with_only_y(design)._replace(gram=design.gram())
+        room = min(_MAX_KNOWN, rows // 16) if isinstance(design, DenseDesign) else 0
+        return self.columns_without_gram(design)._replace(known=np.empty((p, room)), slots=np.full(p * (room > 0), -1))
+
+    def remember(self, which: Ints, products: Floats) -> None:
+        """Keep Xᵀ X[:, which] while there is room: chains need these products at nearly every step."""
+        known, slots = self.columns.known, self.columns.slots
+        first = int(slots.max(initial=-1)) + 1
+        count = min(len(which), known.shape[1] - first)
+        if count:
+            known[:, first : first + count], slots[which[:count]] = products[:, :count], first + np.arange(count)
 
     def columns_without_gram(self, design: Design) -> Columns:
         """The same groups on `design`, whose inner products are computed as they are needed."""
@@ -151,7 +171,7 @@ class Space:
 
     def by_group(self, values: Floats, combine: np.ufunc = np.add) -> Floats:
         """Combine values along the first axis, from one per working column to one per group."""
-        return combine.reduceat(values[self.members], self.starts[:-1]) if self.grouped else values[self.members]
+        return combine.reduceat(values[self.members], self.starts[:-1]) if self.grouped else values
 
     def augmented_gram(self, which: Ints) -> Floats:
         """The inner products among some columns and, last, y."""

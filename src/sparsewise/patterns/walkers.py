@@ -39,7 +39,7 @@ class Walker:
         self.widest = int(self.widths.max())
         walk, held = np.zeros(1, WALK), np.zeros(len(self.widths), dtype=bool)
         walk["best_score"], walk["batch_length"], walk["draw_every"] = -np.inf, 1, 1
-        empty = new_factor(columns, 0)
+        empty = new_factor(0, columns)
         self.chain = Chain(walk, empty, empty, held, empty.groups, np.zeros(len(columns.xty)), tally, draws)
         self.capacity = 0
         self.move_to(start)
@@ -64,7 +64,7 @@ class Walker:
         chain = self.chain
         if needed > self.capacity:
             self.capacity = needed + needed // 2 + 12
-            factor, spare = new_factor(self.columns, self.capacity), new_factor(self.columns, self.capacity)
+            factor, spare = new_factor(self.capacity, self.columns), new_factor(self.capacity, self.columns)
             room = len(factor.z)
             draws = join_draws([chain.draws], room)
             best = np.concatenate([chain.best, np.zeros(room - len(chain.best), dtype=np.int64)])
@@ -176,8 +176,8 @@ class Walkers:
     def burn_in(self) -> int:
         return self.total_steps // len(self.all) - self.steps
 
-    def means(self, axis: int | tuple[int, ...] | None) -> Tally:
-        """Means over the batches of each chain (axis 1), over everything (0, 1), or of each batch (None)."""
-        sums = self.tally if axis is None else Tally(*(part.sum(axis=axis) for part in self.tally))
+    def means(self, axis: int | tuple[int, ...]) -> Tally:
+        """Means over the batches of each chain (axis 1), or over everything (0, 1)."""
+        sums = Tally(*(part.sum(axis=axis) for part in self.tally))
         counts = np.maximum(sums.scalars[..., COUNT, None], 1)
         return Tally(*(part / counts for part in sums))

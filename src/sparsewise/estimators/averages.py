@@ -84,8 +84,8 @@ class PatternAverage(LinearModel):
             }
         )
 
-    def _table_columns(self) -> dict[str, Any]:
-        return {"inclusion": self.inclusion_}
+    def _table_columns(self, rows: Ints) -> dict[str, Any]:
+        return {"inclusion": self.inclusion_[rows]}
 
     def _importance(self) -> Floats:
         return self.inclusion_
@@ -109,13 +109,13 @@ class PosteriorAverage(PatternAverage):
         check_choice("kind", kind, ("observation", "mean"))
         matrix = self._encode(X)
         matrix = matrix.tocsr() if sparse.issparse(matrix) else matrix
-        return self.posterior_.intervals(matrix, 1.0, self._predict(matrix), float(kind == "observation"), level)
+        return self.posterior_.intervals(matrix, self._predict(matrix), float(kind == "observation"), level)
 
     def coef_interval(self, level: float = 0.95) -> Floats:
         """Equal-tailed posterior intervals for `coef_`, p × 2."""
         check_is_fitted(self)
         check_number("level", level, above=0, below=1)
-        return self.posterior_.coef_intervals(level)
+        return self.posterior_.describe_coefs(np.arange(len(self.coef_)), level)[:, 1:]
 
     def credible_sets(self, level: float = 0.95, min_correlation: float = 0.5) -> pd.DataFrame:
         """Small sets of correlated columns, at least one of which matters with probability `level`.
@@ -133,11 +133,11 @@ class PosteriorAverage(PatternAverage):
     @property
     def coef_std_(self) -> Floats:
         """The posterior standard deviation of each coefficient."""
-        return self.posterior_.standard_deviations()
+        return self.posterior_.describe_coefs(np.arange(len(self.coef_)), 0.95)[:, 0]
 
-    def _table_columns(self) -> dict[str, Any]:
-        lower, upper = self.coef_interval().T
-        return {**super()._table_columns(), "std": self.coef_std_, "lower": lower, "upper": upper}
+    def _table_columns(self, rows: Ints) -> dict[str, Any]:
+        std, lower, upper = self.posterior_.describe_coefs(rows, 0.95).T
+        return {**super()._table_columns(rows), "std": std, "lower": lower, "upper": upper}
 
     def _notes(self) -> list[str]:
         notes = ["Inclusion is the probability that a column matters; lower and upper bound a 95% interval."]

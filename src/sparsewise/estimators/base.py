@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -16,7 +17,7 @@ from sparsewise.problem.partitions import is_dask, lazy_on_dask, reduce_partitio
 from sparsewise.problem.prepare import Problem, Terms
 from sparsewise.problem.sample import Sample, read_sample
 from sparsewise.report.summary import Summary, number
-from sparsewise.runtime.arrays import Floats, Matrix
+from sparsewise.runtime.arrays import Floats, Ints, Matrix
 from sparsewise.runtime.checks import check_flag, check_number
 from sparsewise.runtime.running import Run
 
@@ -142,19 +143,21 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def _predict(self, matrix: Matrix) -> Floats:
         return matrix @ self.coef_ + self.intercept_
 
-    def coef_table(self) -> pd.DataFrame:
-        """One row for each entry of `coef_`, indexed by column name."""
+    def coef_table(self, rows: ArrayLike | None = None) -> pd.DataFrame:
+        """One row for each entry of `coef_`, or for those at the positions `rows`, indexed by column name."""
         check_is_fitted(self)
-        index = pd.Index(self.encoding_.column_names, name="feature")
-        return pd.DataFrame({"coef": self.coef_, **self._table_columns()}, index=index)
+        chosen = np.arange(len(self.coef_))[slice(None) if rows is None else np.asarray(rows)]
+        index = pd.Index(self.encoding_.column_names, name="feature")[chosen]
+        return pd.DataFrame({"coef": self.coef_[chosen], **self._table_columns(chosen)}, index=index)
 
     def summary(self, max_rows: int = 20) -> Summary:
         """What was fitted, how it was computed, and the columns that matter most."""
         check_number("max_rows", max_rows, at_least=0, whole=True)
-        table, importance = self.coef_table(), self._importance()
+        check_is_fitted(self)
+        importance = self._importance()
         shown = np.argsort(-importance, kind="stable")[: min(max_rows, np.count_nonzero(importance))]
         facts = {
-            "Data": f"{self.n_samples_:,.0f} rows, {len(table):,} columns",
+            "Data": f"{self.n_samples_:,.0f} rows, {len(self.coef_):,} columns",
             "Noise (sigma)": number(self.sigma_)
             + (" (estimated)" if getattr(self, "sigma", None) is None else " (given)"),
             **({"Intercept": number(self.intercept_)} if self.fit_intercept else {}),
@@ -164,9 +167,9 @@ class LinearModel(RegressorMixin, BaseEstimator):
         notes = self._notes()
         if hidden := np.count_nonzero(self.coef_) - np.count_nonzero(self.coef_[shown]):
             notes.insert(0, f"{hidden:,} more columns have a coefficient other than zero.")
-        return Summary(self.title, facts, table.iloc[shown], notes)
+        return Summary(self.title, facts, self.coef_table(shown), notes)
 
-    def _table_columns(self) -> dict[str, Any]:
+    def _table_columns(self, rows: Ints) -> dict[str, Any]:
         return {}
 
     def _importance(self) -> Floats:

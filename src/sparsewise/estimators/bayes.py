@@ -50,8 +50,9 @@ class BayesianAveraging(PosteriorAverage):
     >>> import sparsewise as sw
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
-    >>> sw.BayesianAveraging().fit(X, y).top_models(1)["features"][0]
-    ('sex', 'bmi', 'bp', 's3', 's5')
+    >>> model = sw.BayesianAveraging().fit(X, y)
+    >>> list(X.columns[model.inclusion_ > 0.9])
+    ['sex', 'bmi', 'bp', 's5']
     """
 
     title = "Bayesian model averaging"

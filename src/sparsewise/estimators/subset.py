@@ -249,8 +249,8 @@ class BestSubset(CrossValidatedModel):
         self.at_cap_ = options is None and 0 < choice == largest < n_groups
         return choice, bool(all(certified))
 
-    def _table_columns(self) -> dict[str, Any]:
-        return {"selected": self.support_}
+    def _table_columns(self, rows: Ints) -> dict[str, Any]:
+        return {"selected": self.support_[rows]}
 
     def _importance(self) -> Floats:
         return self.effects_

@@ -22,7 +22,6 @@ from sparsewise.runtime.running import Run
 _GOAL = Goal(fit_tolerance=0.1, inclusion_tolerance=0.03, least_seconds=0.008, most_seconds=15, with_coefs=True)
 _LOG_G = np.arange(0, 36, 0.25)
 _LOG_RATIO = np.arange(-7, 22, 0.25)  # the background's signal-to-noise ratio
-TUNE = dict(zero=0.3, a=0.05, b=0.3, c0=0.3, c1=0.0, gp=1.5, gq=2.0, g0=4.0, kp=1.0, gc=30.0, eff=1.0, pw=1.0)
 
 
 @dataclass(frozen=True)
@@ -72,24 +71,23 @@ def blend(
 
 def ridge_score(space: Space, spectrum: Floats) -> Score:
     """The marginal likelihood of (S, g, t) times their prior, with g and t on a grid."""
-    problem, T = space.problem, TUNE
-    g, ratio = np.exp(_LOG_G), np.exp(_LOG_RATIO)
-    g_prior = T["gp"] * _LOG_G - T["gq"] * np.log(g + T["g0"])
-    t_prior = T["a"] * _LOG_RATIO - T["b"] * np.log1p(ratio)
-    t_prior = np.concatenate([[np.log(T["zero"])], np.log1p(-T["zero"]) + t_prior - logsumexp(t_prior)])
-    t = np.concatenate([[0], ratio * problem.n / spectrum.sum()])
-    log_determinant = np.log1p(np.outer(t, spectrum)).sum(axis=1)
-
+    problem = space.problem
+    g, ratio = np.exp(_LOG_G), np.concatenate([[0], np.exp(_LOG_RATIO)])
+    t = ratio * problem.n / spectrum.sum()
+    # Half of the prior is on no background at all. The rest has a long tail, which spectra need.
+    t_prior = 0.5 * _LOG_RATIO - 0.6 * np.log1p(ratio[1:])
+    t_prior = np.concatenate([[0], t_prior - logsumexp(t_prior)])
+    g_prior = 2 * _LOG_G - 2.25 * np.log(g + 8)
+    # The size is geometric, P(k) ∝ exp(−cost·k). The cost runs from 0.25 to 0.8 as true columns come to stand
+    # clear of the noise and the background, for then a doubtful column is unlikely to be one of them.
+    clarity = g[:, None] / (1 + 1.5 * ratio)
+    size_cost = 0.25 + 0.55 / (1 + (30 / clarity) ** 2)
     max_size = max(int(min(space.size, problem.dof - 2, problem.design.shape[0])), 0)
-    by_size = -T["kp"] * np.log1p(np.arange(max_size + 1))
-    clarity = g[:, None] / (1 + T["eff"] * np.concatenate([[0], ratio]))
-    size_cost = T["c0"] + T["c1"] / (1 + (T["gc"] / clarity) ** T["pw"])
-    costs = np.linspace(0, size_cost.max() + 1e-9, 64)
-    totals = np.log(np.exp(by_size[:500] - np.outer(costs, np.arange(len(by_size[:500])))).sum(axis=1))
-    g_prior = g_prior[:, None] - np.interp(size_cost, costs, totals)
-    offsets = tabulate(space, lambda size, _: by_size[size] - log_binomial(space.size, size), max_size, np.inf)
-    variances = Variances(g, t, g_prior + (t_prior - log_determinant / 2), size_cost)
-    return Score(RIDGE, offsets, problem.dof / 2, problem.dof, variances=variances)
+    size_total = np.expm1(-size_cost * (max_size + 1)) / np.expm1(-size_cost)
+
+    log_weight = g_prior[:, None] + t_prior - np.log(size_total) - np.log1p(np.outer(t, spectrum)).sum(axis=1) / 2
+    offsets = tabulate(space, lambda size, _: -log_binomial(space.size, size), max_size, np.inf)
+    return Score(RIDGE, offsets, problem.dof / 2, problem.dof, variances=Variances(g, t, log_weight, size_cost))
 
 
 def _first_variances(space: Space, mode: Mode) -> list[tuple[int, int]]:

@@ -16,7 +16,8 @@ from sparsewise.runtime.arrays import Floats, Ints, Matrix
 # A mixture that is mostly smooth noise is nearly a Student t, whose moments a few draws settle.
 # Each pair is a number of draws and the share of the variance that has to be smooth.
 _SHORTCUTS = ((64, 0.95), (512, 0.5))
-_CHUNK_CELLS = 2**19
+_CHUNK_CELLS = 2**17
+_MANY_COLUMNS, _FEW_DRAWS = 1000, 400
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,8 @@ class Posterior:
         )
         return cls(problem.scaling, means, deviations, squares, dof.astype(float), background, exact)
 
-    def intervals(self, X: Matrix, intercept: float, centres: Floats | None, noise: float, level: float) -> Floats:
-        """Equal-tailed intervals for intercept·β₀ + Xβ, plus new noise of variance noise·σ².
+    def intervals(self, X: Matrix, centres: Floats, noise: float, level: float) -> Floats:
+        """Equal-tailed intervals for β₀ + Xβ, plus new noise of variance noise·σ².
 
         `centres` are the exact means, which the draws are shifted to.
         """
@@ -60,12 +61,10 @@ class Posterior:
         for count, smooth_share in (*shortcuts, (len(self.dof), None)):
             if not len(todo):
                 break
-            mixture = _Mixture(self, np.linspace(0, len(self.dof) - 1, min(count, len(self.dof))).astype(int))
-            height = max(_CHUNK_CELLS // max(count, 1 if sparse.issparse(X) else X.shape[1]), 16)
-            for rows in np.split(todo, np.arange(height, len(todo), height)):
-                means, deviations, variances = mixture.components(X[rows], intercept)
-                if centres is not None:
-                    means += centres[rows, None] - means.mean(axis=1, keepdims=True)
+            mixture = _Mixture(self, count)
+            for rows in _chunks(todo, max(count, 1 if sparse.issparse(X) else X.shape[1] // 8)):
+                means, deviations, variances = mixture.components(X[rows], 1.0)
+                means += centres[rows, None] - means.mean(axis=1, keepdims=True)
                 if smooth_share is None:
                     result[rows] = mixture.by_order(means, deviations, variances + noise, level)
                 else:
@@ -73,40 +72,37 @@ class Posterior:
             todo = todo[np.isnan(result[todo, 0])]
         return result
 
-    def coef_intervals(self, level: float) -> Floats:
-        """For each of the user's coefficients."""
-        columns, rows = self._moving_columns()
-        result = np.zeros((self.scaling.n_columns, 2))
-        result[columns] = self.intervals(rows, 0.0, None, 0.0, level)
-        return result
-
-    def standard_deviations(self) -> Floats:
-        """Of each of the user's coefficients."""
-        columns, rows = self._moving_columns()
-        result = np.zeros(self.scaling.n_columns)
+    def describe_coefs(self, columns: Ints, level: float) -> Floats:
+        """The standard deviation, lower bound and upper bound of some of the user's coefficients."""
+        scaling, draws = self.scaling, len(self.dof)
+        seen = scaling.per_column(np.bincount(self.means.indices, minlength=len(scaling.free)) / draws, 1.0)[columns]
+        moving = np.isin(columns, scaling.free) | (seen > 0) if self.background else seen > 0
+        # Of very many columns, most are in too few patterns to move a bound, and a few draws describe them.
+        rare = (seen < (1 - level) / 10) & (self.background is not None and scaling.n_columns > _MANY_COLUMNS)
+        identity, result = sparse.eye_array(scaling.n_columns, format="csr"), np.zeros((len(columns), 3))
+        for chosen, count in ((moving & rare, _FEW_DRAWS), (moving & ~rare, draws)):
+            mixture = _Mixture(self, count if chosen.any() else 1)
+            for at in _chunks(np.flatnonzero(chosen), count):
+                means, deviations, variances = mixture.components(identity[columns[at]], 0.0)
+                spread = (mixture.variance * (deviations**2 + variances)).mean(axis=1)
+                result[at, 0] = np.sqrt(means.var(axis=1) + spread)
+                result[at, 1:] = mixture.by_order(means, deviations, variances, level)
         if self.exact_deviations is not None:
-            result[self.scaling.free] = self.exact_deviations * self.scaling.y_norm / self.scaling.norms
-            forced = np.isin(columns, self.scaling.fixed)
-            columns, rows = columns[forced], rows[forced]
-        mixture = _Mixture(self, np.arange(0, len(self.dof), min(1 + len(self.dof) * len(columns) // 2**23, 8)))
-        for at in np.array_split(np.arange(len(columns)), len(columns) * len(mixture.dof) // _CHUNK_CELLS + 1):
-            means, deviations, variances = mixture.components(rows[at], 0.0)
-            spread = (mixture.variance * (deviations**2 + variances)).mean(axis=1)
-            result[columns[at]] = np.sqrt(means.var(axis=1) + spread)
+            exact = scaling.per_column(self.exact_deviations * scaling.y_norm / scaling.norms, np.nan)[columns]
+            result[:, 0] = np.where(np.isnan(exact), result[:, 0], exact)
         return result
 
-    def _moving_columns(self) -> tuple[Ints, sparse.csr_array]:
-        """The user's columns whose coefficient is not zero in every draw, and the rows that pick them out."""
-        scaling = self.scaling
-        free = scaling.free if self.background else scaling.free[np.unique(self.means.indices)]
-        columns = np.union1d(free, scaling.fixed[scaling.fixed < scaling.n_columns])
-        return columns, sparse.eye_array(scaling.n_columns, format="csr")[columns]
+
+def _chunks(rows: Ints, width: int) -> list[Ints]:
+    height = max(_CHUNK_CELLS // width, 16)
+    return [rows[start : start + height] for start in range(0, len(rows), height)]
 
 
 class _Mixture:
     """Some of a posterior's draws, ready to be applied to rows."""
 
-    def __init__(self, posterior: Posterior, chosen: Ints) -> None:
+    def __init__(self, posterior: Posterior, count: int) -> None:
+        chosen = np.linspace(0, len(posterior.dof) - 1, min(count, len(posterior.dof))).astype(int)
         self.scaling, self.background = posterior.scaling, posterior.background
         self.means, self.deviations = posterior.means[chosen], posterior.deviations[chosen]
         self.squares, self.dof = posterior.squares[chosen] * self.scaling.y_norm**2, posterior.dof[chosen]

@@ -15,7 +15,9 @@ from sklearn.preprocessing import StandardScaler
 
 import sparsewise as sw
 
-REAL = "riboflavin eyedata liver_toxicity gasoline cookie wheat diabetes64 hitters communities_crime ozone35 fls".split()  # noqa: SIM905
+REAL = (
+    ["riboflavin", "eyedata", "liver_toxicity", "gasoline", "cookie", "wheat", "diabetes64", "hitters", "communities_crime", "ozone35", "fls"]
+)
 
 
 def correlated(rho):
@@ -126,7 +128,9 @@ def scenarios(seed):
 
 
 def unseen(seed):
-    compare("The same, on scenarios that played no part in choosing the priors", simulations(UNSEEN, seed), (0, 1.0, 1.3))
+    compare(
+        "The same, on scenarios that played no part in choosing the priors", simulations(UNSEEN, seed), (0, 1.0, 1.3)
+    )
 
 
 def real_data(seed):
@@ -139,7 +143,9 @@ def mice(seed):
     (X, y), model = real("mice"), sw.SparseRegressor(random_state=seed)
     start = time.perf_counter()
     megabytes = peak_megabytes(lambda: model.fit(X, y))
-    row(against(time.perf_counter() - start, at_most=60), against(megabytes, at_most=1500), model.diagnostics_.converged)
+    row(
+        against(time.perf_counter() - start, at_most=60), against(megabytes, at_most=1500), model.diagnostics_.converged
+    )
 
 
 if __name__ == "__main__":

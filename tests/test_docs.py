@@ -16,7 +16,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_EXAMPLES = [
     module.name
     for module in pkgutil.walk_packages(sparsewise.__path__, "sparsewise.")
-    if not module.name.endswith("__main__") and ">>>" in Path(importlib.util.find_spec(module.name).origin).read_text("utf-8")
+    if not module.name.endswith("__main__")
+    and ">>>" in Path(importlib.util.find_spec(module.name).origin).read_text("utf-8")
 ]
 
 

@@ -37,7 +37,9 @@ def test_the_g_prior_equals_brute_force(include):
     np.testing.assert_allclose([*model.coef_, model.intercept_], weights @ means, atol=1e-10)
     np.testing.assert_allclose(model.inclusion_, inclusion(7, patterns, weights, include), atol=1e-10)
     second = weights @ (means**2 + np.einsum("sjj->sj", scales) * dof / (dof - 2))
-    np.testing.assert_allclose(model.coef_std_, np.sqrt(second - (weights @ means) ** 2)[:-1], rtol=0.03 if include else 1e-8)
+    np.testing.assert_allclose(
+        model.coef_std_, np.sqrt(second - (weights @ means) ** 2)[:-1], rtol=0.03 if include else 1e-8
+    )
 
     def interval(row, noise):
         centre, spread = means @ row, np.sqrt(np.einsum("j,sjk,k->s", row, scales, row) + noise * variances + 1e-18)

@@ -242,7 +242,10 @@ def test_bad_data_are_named(Model):
     X, y, _ = regression(20, 3)
     spoilt = np.arange(20) == 7
     for arguments, cause in [
-        ((np.where(spoilt[:, None] & [False, True, False], np.nan, X), y), "NaN, first in column 'x1' at row position 7"),
+        (
+            (np.where(spoilt[:, None] & [False, True, False], np.nan, X), y),
+            "NaN, first in column 'x1' at row position 7",
+        ),
         ((sparse.csr_array(np.where(spoilt[:, None], np.inf, X)), y), "infinity"),
         ((X, np.where(spoilt, np.nan, y)), "y contains NaN"),
         ((X, ["a"] * 20), "y must be numeric"),

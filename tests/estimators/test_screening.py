@@ -13,7 +13,12 @@ from sklearn.model_selection import KFold, cross_val_score
 import sparsewise as sw
 from sparsewise.patterns import sampling
 
-TERMS = [{}, {"groups": [0, 0, 1, 2, 2, 2, 3, 4, 0]}, {"include": [1, 6]}, {"groups": list("aabbccdde"), "include": [0]}]
+TERMS = [
+    {},
+    {"groups": [0, 0, 1, 2, 2, 2, 3, 4, 0]},
+    {"include": [1, 6]},
+    {"groups": list("aabbccdde"), "include": [0]},
+]
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -151,7 +156,10 @@ def test_the_digit():
 
 @pytest.mark.parametrize(("name", "least"), [("cookie", 0.85), ("gasoline", 0.94), ("n3finemapping", 0.12)])
 def test_near_singular_real_data(name, least):
-    assert cross_val_score(sw.ExponentialScreening(), *load(name), cv=KFold(4, shuffle=True, random_state=0)).mean() > least
+    assert (
+        cross_val_score(sw.ExponentialScreening(), *load(name), cv=KFold(4, shuffle=True, random_state=0)).mean()
+        > least
+    )
 
 
 def test_longley_equals_brute_force():

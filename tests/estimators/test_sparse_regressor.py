@@ -36,7 +36,9 @@ def by_quadrature(X, y, groups, new, directions=None):
         marginal = np.eye(n) + Z @ covariance @ Z.T
         pull = covariance @ Z.T @ np.linalg.inv(marginal)
         squares = np.linalg.solve(marginal, y) @ y
-        by_size = score.offsets[len(pattern), held.sum() - len(pattern)] - score.variances.size_cost[:80, :90] * len(pattern)
+        by_size = score.offsets[len(pattern), held.sum() - len(pattern)] - score.variances.size_cost[:80, :90] * len(
+            pattern
+        )
         scores.append(prior + by_size - np.linalg.slogdet(marginal)[1] / 2 - (n - 1) / 2 * np.log(squares))
         coef = pull @ y
         spread = np.einsum("ij,gtjk,ik->gti", new, covariance - pull @ Z @ covariance, new) + 1 / n
@@ -60,7 +62,9 @@ def assert_matches(model, X, expected, new):
 def test_the_sampler_agrees_with_quadrature(n, p, groups):
     X, y, _ = regression(n + 3, p, 2, 0.5, 0.7)
     X, y, new = X[:n], y[:n], X[n:]
-    assert_matches(sw.SparseRegressor(groups=groups, n_steps=600_000).fit(X, y), X, by_quadrature(X, y, groups, new), new)
+    assert_matches(
+        sw.SparseRegressor(groups=groups, n_steps=600_000).fit(X, y), X, by_quadrature(X, y, groups, new), new
+    )
 
 
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csc_array])
@@ -78,7 +82,9 @@ def test_it_rivals_the_method_made_for_the_truth_and_says_which(truth):
     ours, peers, covered = [], [], []
     for seed in range(4):
         X, noise, _ = regression(1120, 150, 0, 0.4, seed=seed)
-        coef = np.random.default_rng(seed).normal(size=150) / 6 if truth == "dense" else 1.0 * (np.arange(150) % 30 == 0)
+        coef = (
+            np.random.default_rng(seed).normal(size=150) / 6 if truth == "dense" else 1.0 * (np.arange(150) % 30 == 0)
+        )
         y = X @ coef + noise
         model = sw.SparseRegressor().fit(X[:120], y[:120])
         peer = (LassoCV() if truth == "sparse" else RidgeCV(np.geomspace(1, 1e4, 20))).fit(X[:120], y[:120])

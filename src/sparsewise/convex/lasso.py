@@ -6,7 +6,6 @@ from scipy import sparse
 from sparsewise.convex.lasso_kernels import BATCH, PROGRESS, Iterate, Solutions, Task, follow, round_columns
 from sparsewise.convex.residuals import Residual, entries_of
 from sparsewise.patterns.factor import Factor, new_factor
-from sparsewise.patterns.space import Space
 from sparsewise.problem.design import DenseDesign
 from sparsewise.problem.prepare import Problem
 from sparsewise.runtime.arrays import Floats

@@ -1,6 +1,6 @@
 """What the three averages over patterns share, and what the two Bayesian ones add."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -96,6 +96,7 @@ class PatternAverage(LinearModel):
 
 
 class PosteriorAverage(PatternAverage):
+    inclusion_means: ClassVar[str] = "matters"
     posterior_: Posterior
 
     @lazy_on_dask("lower", "upper")
@@ -140,8 +141,8 @@ class PosteriorAverage(PatternAverage):
         return {**super()._table_columns(rows), "std": std, "lower": lower, "upper": upper}
 
     def _notes(self) -> list[str]:
-        notes = ["Inclusion is the probability that a column matters; lower and upper bound a 95% interval."]
+        notes = [f"Inclusion is the probability that a column {self.inclusion_means}. Lower and upper bound a 95% interval."]
         for features in self.credible_sets().query("size > 1")["features"][:5]:
             names = ", ".join(features[:8]) + (f" and {len(features) - 8} more" if len(features) > 8 else "")
-            notes.append(f"With 95% probability, at least one of these correlated columns matters: {names}.")
+            notes.append(f"With 95% probability, one of these correlated columns {self.inclusion_means}: {names}.")
         return notes

@@ -49,6 +49,7 @@ class SparseRegressor(PosteriorAverage):
     """
 
     title = "Sparse regressor"
+    inclusion_means = "stands out from the diffuse part"
 
     def __init__(
         self,

@@ -158,8 +158,8 @@ class BestSubset(CrossValidatedModel):
     ) -> tuple[Selected, float, float]:
         """The choice under the criterion, its value and its gap."""
         total = space.problem.scaling.y_norm**2
-        if not total:
-            return proven(NOTHING), 0.0, 0.0
+        if not total or (self.sigma is None and self.criterion == "msc" and space.problem.dof < 2):
+            return proven(NOTHING), total, 0.0
         criterion, max_rank = self._criterion(space, options is None)
         score = criterion_score(space, criterion, np.inf if self.max_size is None else self.max_size, max_rank)
         found: Selected | None

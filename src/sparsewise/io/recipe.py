@@ -1,6 +1,7 @@
 """What was learnt from a training table, and how it turns any table into a design for the estimators."""
 
 import math
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -168,9 +169,9 @@ class Recipe:
         if dates := [column.name for column in self.columns if column.kind == "date"]:
             notes.append(f"Read {listed(dates)} as days since 1970-01-01.")
         for text in texts:
-            folded = Counter(level.casefold() for level in text.levels)
-            if twins := [level for level in text.levels if folded[level.casefold()] > 1]:
-                notes.append(f"In {text.name!r}, levels that differ only in case stay apart: {listed(twins)}.")
+            folded = Counter(map(_bare, text.levels))
+            if twins := [level for level in text.levels if folded[_bare(level)] > 1]:
+                notes.append(f"In {text.name!r}, levels that differ only in case or form stay apart: {listed(twins)}.")
         return notes
 
     def to_json(self) -> dict[str, Any]:
@@ -194,6 +195,11 @@ class Recipe:
         except (KeyError, TypeError, ValueError):
             pass
         raise ValueError("The saved description of the columns is damaged. Fit and save the model again.")
+
+
+def _bare(level: str) -> str:
+    """A level without what a typist may vary: case, letter width and a closing full stop."""
+    return unicodedata.normalize("NFKC", level).casefold().rstrip(". ")
 
 
 def _known_levels(found: pd.Categorical, column: Column, substitutions: Substitutions) -> pd.Categorical:

@@ -22,6 +22,7 @@ from sparsewise.runtime.arrays import Floats, Ints, Mask
 from sparsewise.runtime.compiled import inlined, int64, kernel, routine
 
 NOBODY = -1
+_SWITCH_REACH = 48  # the places on the grid of t that can be reached from t = 0 in one move
 COUNT, SCORE, VARIANCE, RANK, BACKGROUND_DOF = range(5)  # the columns of Tally.scalars
 
 
@@ -252,20 +253,26 @@ def _flip(groups: Ints, size: int, group: int) -> int:
 
 @routine
 def _leap(columns: Columns, score: Score, jumps: Ints, chain: Chain, rng: np.random.Generator) -> bool:
-    """A symmetric move of many things at once. With nothing to move, it clears the factor's rounding."""
+    """A move of many things at once. With nothing to move, it clears the factor's rounding."""
     trial, learning = _start_trial(chain), score.kind == RIDGE
     jumping = len(jumps) > 0 and rng.random() < (0.2 if learning else 0.9)
     if jumping:
         for group in jumps[int(rng.random() * len(jumps))]:
             trial.size = _flip(chain.spare.groups, trial.size, group)
+    odds = 1.0
     if learning and not (jumping and rng.random() < 0.5):
         which, u = rng.random(), 2 * rng.random() - 1
         stride = int(math.copysign(math.exp(4 * abs(u)), u))
-        trial.g += stride * (which < 0.55)
-        trial.t += stride * (which > 0.35)  # both at once follow the ridge along which only g/t matters
+        if which > 0.75 and trial.t <= _SWITCH_REACH:  # switch the background on or off
+            trial.t, odds = (0, 1 / _SWITCH_REACH) if trial.t else (1 + int(abs(u) * _SWITCH_REACH), _SWITCH_REACH)
+        elif which > 0.75:
+            return False
+        else:
+            trial.g += stride * (which < 0.4)
+            trial.t += stride * (which > 0.25)  # both at once follow the ridge along which only g/t matters
         if not (0 <= trial.g < len(score.variances.g) and 0 <= trial.t < len(score.variances.t)):
             return False
-    threshold = chain.walk[0].score + math.log(1 - rng.random()) if jumping or learning else -np.inf
+    threshold = chain.walk[0].score + math.log((1 - rng.random()) / odds) if jumping or learning else -np.inf
     return _settle_trial(columns, score, chain, threshold)
 
 

@@ -99,7 +99,9 @@ def bayes_score(space: Space, coef_prior: str, g: float | None, weights: Floats)
         return Score(G_PRIOR, offsets, dof / 2, dof, g=scale)
     offsets = tabulate(space, lambda size, _: weights[size], np.inf, limit)
     nodes = int(_NODES_PER_UNIT * np.log1p(max(dof, 1) / RSS_FLOOR)) + 4
-    return Score(ZELLNER_SIOW, offsets, dof / 2, dof, g=n, table=np.zeros((int(np.clip(limit, 0, _TABLE_RANKS)) + 1, nodes, 3)))
+    return Score(
+        ZELLNER_SIOW, offsets, dof / 2, dof, g=n, table=np.zeros((int(np.clip(limit, 0, _TABLE_RANKS)) + 1, nodes, 3))
+    )
 
 
 def criterion_score(space: Space, criterion: Criterion, max_size: float, max_rank: float) -> Score:

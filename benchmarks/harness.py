@@ -14,6 +14,8 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+import sparsewise as sw
+
 OUTSIDE = Path(__file__).parent / "outside"
 ONE_THREAD = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
@@ -88,8 +90,17 @@ def geometric_mean(values):
     return float(np.exp(np.mean(np.log(values))))
 
 
+def warm_up():
+    """Load or compile every kernel, so that no timing includes that."""
+    X = np.random.default_rng(0).normal(size=(100, 3000))
+    for Model in (sw.SparseRegressor, sw.BayesianAveraging, sw.BestSubset, sw.LaplaceEWA):
+        for p in (10, 3000):
+            Model().fit(X[:, :p], X[:, 0] + X[:, -1] / 2)
+
+
 def main(*sections):
     """Run the sections named on the command line, or all, on one thread. SEED moves every seed."""
+    warm_up()
     with threadpool_limits(1):
         for section in sections:
             if len(sys.argv) == 1 or section.__name__ in sys.argv[1:]:

@@ -15,9 +15,19 @@ from sklearn.preprocessing import StandardScaler
 
 import sparsewise as sw
 
-REAL = (
-    ["riboflavin", "eyedata", "liver_toxicity", "gasoline", "cookie", "wheat", "diabetes64", "hitters", "communities_crime", "ozone35", "fls"]
-)
+REAL = [
+    "riboflavin",
+    "eyedata",
+    "liver_toxicity",
+    "gasoline",
+    "cookie",
+    "wheat",
+    "diabetes64",
+    "hitters",
+    "communities_crime",
+    "ozone35",
+    "fls",
+]
 
 
 def correlated(rho):

@@ -79,8 +79,8 @@ def test_leading_directions_alone_agree_with_quadrature(monkeypatch, convert):
 
 @pytest.mark.parametrize("truth", ["sparse", "dense"])
 def test_it_rivals_the_method_made_for_the_truth_and_says_which(truth):
-    ours, peers, covered = [], [], []
-    for seed in range(4):
+    ours, peers, covered, shares = [], [], [], []
+    for seed in range(16):
         X, noise, _ = regression(1120, 150, 0, 0.4, seed=seed)
         coef = (
             np.random.default_rng(seed).normal(size=150) / 6 if truth == "dense" else 1.0 * (np.arange(150) % 30 == 0)
@@ -92,7 +92,8 @@ def test_it_rivals_the_method_made_for_the_truth_and_says_which(truth):
             errors.append(np.mean((fit.predict(X[120:]) - X[120:] @ coef) ** 2))
         lower, upper = model.predict_interval(X[120:]).T
         covered.append(np.mean((lower < y[120:]) & (y[120:] < upper)))
-        assert (model.sparse_share_ > 0.7) == (truth == "sparse")
+        shares.append(model.sparse_share_)
+    assert np.mean(shares) > 0.9 if truth == "sparse" else np.mean(shares) < 0.3
     assert np.mean(ours) < np.mean(peers) * (0.6 if truth == "sparse" else 1.08)
     assert 0.92 < np.mean(covered) < 0.98
     assert "diffuse" in model.summary()

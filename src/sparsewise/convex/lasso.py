@@ -8,7 +8,7 @@ from sparsewise.convex.residuals import Residual, entries_of
 from sparsewise.patterns.factor import Factor, new_factor
 from sparsewise.problem.design import DenseDesign
 from sparsewise.problem.prepare import Problem
-from sparsewise.runtime.arrays import Floats
+from sparsewise.runtime.arrays import Floats, aligned_zeros
 from sparsewise.runtime.running import Run
 
 _MAX_NEWTON_DENSE, _MAX_NEWTON_SPARSE = 3000, 400  # active columns
@@ -25,24 +25,23 @@ class LassoSolver:
         design, (rows, p) = problem.design, problem.design.shape
         self.factor = new_factor(64)
         self.max_active = _MAX_NEWTON_DENSE if isinstance(design, DenseDesign) else _MAX_NEWTON_SPARSE
-        coarse, (units, errors) = np.empty((0, 0), np.int8), np.empty((2, p))
-        if isinstance(design, DenseDesign) and p > 2 * rows and p * rows > _COARSE_FROM_CELLS:
-            coarse = np.empty((p, rows), np.int8)
-            round_columns(design.columns, coarse, units, errors)
-        self.task = Task(entries_of(design), problem.y, weights, bool(positive), float(tol), coarse, units, errors)
-        q, correlations = self.task.entries.loadings.shape[1], design.transpose_dot(problem.y)
-        coefs, earlier, signs, excess = np.zeros((4, p))
+        self.task = _task(problem, weights, positive, tol)
+        q, correlations = self.task.entries.loadings.shape[1], problem.xty.copy()
+        coefs, earlier, signs, excess, trend, doubts = np.zeros((6, p))
         self.at = Iterate(
             progress=np.zeros(1, PROGRESS),
             coefs=coefs,
             earlier=earlier,
             signs=signs,
             correlations=correlations,
+            trend=trend,
             excess=excess,
             near=np.zeros(p, np.int64),
-            residual=Residual(problem.y.copy(), np.zeros(q)),
-            single=np.zeros(rows, np.float32),
-            batch=Residual(np.zeros((BATCH, rows)), np.zeros((BATCH, q))),
+            residual=Residual(np.add(problem.y, 0, out=aligned_zeros(rows)), np.zeros(q)),
+            checked=Residual(problem.y.copy(), np.zeros(q)),
+            doubts=doubts,
+            rounded=np.zeros(self.task.coarse.shape[1], np.int16),
+            batch=Residual(aligned_zeros(BATCH, rows), np.zeros((BATCH, q))),
             solved=np.zeros((BATCH, 2 * min(self.max_active, rows, p) + 80)),
         )
         pulls = correlations if positive else np.abs(correlations)
@@ -109,6 +108,24 @@ class LassoSolver:
             steps.append(penalty)
             last = min(penalty, self.largest_penalty)
         return np.array(steps), np.array(wanted)
+
+
+def _task(problem: Problem, weights: Floats, positive: bool, tol: float) -> Task:
+    design, (rows, p) = problem.design, problem.design.shape
+    coarse, (units, errors) = np.empty((0, 0), np.int8), np.zeros((2, p))
+    steps = min(32_000, 2**31 / 130 / np.sqrt(rows))  # so that no product overflows 32 bits
+    if not isinstance(design, DenseDesign):
+        sums, leaks = abs(design.stored).sum(axis=1), np.linalg.norm(design.loadings, axis=1)
+    else:
+        sums, leaks = np.full(p, np.sqrt(rows)), np.zeros(p)
+        if p > 2 * rows and p * rows > _COARSE_FROM_CELLS:
+            coarse = np.zeros((p, -(-rows // 32) * 32), np.int8)  # whole vectors, with no slow remainder
+            round_columns(design.columns, coarse, units, errors)
+            errors += np.sqrt(rows) / steps
+    entries = entries_of(design)
+    return Task(
+        entries, problem.y, weights, bool(positive), float(tol), sums, leaks, coarse, units, errors, float(steps)
+    )
 
 
 def _grown(old: Factor, capacity: int) -> Factor:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsewise.convex.residuals import Entries, Residual, correlation, four_correlations, subtract
+from sparsewise.convex.residuals import Entries, Residual, correlation, four_correlations, subtract, subtract_four
 from sparsewise.patterns.factor import Factor, append_solved, move_to_end, solve, solve_transposed
 from sparsewise.patterns.space import dot
 from sparsewise.runtime.arrays import Floats, Ints
@@ -19,8 +19,9 @@ from sparsewise.runtime.compiled import inlined, kernel, routine
 _ROUNDING = 2e-14  # a correlation may pass its bound by this much
 _NEAR = 0.85  # of the bound
 _MAX_NEWTON_STEPS, _MAX_PASSES = 200, 200
-_SWEEPS_PER_CHECK, _CHECKS_PER_PASS = 6, 50
-_OVERRELAXATION = 1.5
+_SWEEPS_PER_CHECK, _CHECKS_PER_PASS = 4, 50
+_OVERRELAXATION = 1.2
+_UNKNOWN = 1e300
 BATCH = 4
 
 PROGRESS = np.dtype([(name, np.int64) for name in ("done", "near", "stored", "passes", "descending")])
@@ -32,10 +33,13 @@ class Task(NamedTuple):
     weights: Floats
     positive: bool
     tol: float
+    sums: Floats  # of each column's stored entries, in absolute value
+    leaks: Floats  # the length of its loadings
     # X rounded to one byte an entry, so that a pass reads an eighth of the memory. It may be empty.
     coarse: Any
     coarse_units: Floats
-    coarse_errors: Floats  # the length of what rounding took from each column
+    coarse_errors: Floats  # what rounding may add to a column's correlation with a residual of unit length
+    coarse_steps: float  # the whole number that the residual's length is rounded to
 
 
 class Iterate(NamedTuple):
@@ -44,10 +48,13 @@ class Iterate(NamedTuple):
     earlier: Floats  # the solution one λ before
     signs: Floats  # of the columns in the factor, and zero for the others
     correlations: Floats  # Xᵀr, exact wherever it might reach its bound
+    trend: Floats  # the correlations of the near columns one λ before
     excess: Floats  # how far the correlation of a waiting column is past its bound
     near: Ints
     residual: Residual
-    single: Any  # the residual in single precision
+    checked: Residual  # the residual at the last pass over all the columns
+    doubts: Floats  # how far each correlation may have been out then
+    rounded: Any  # the residual in two bytes an entry
     batch: Residual  # the entering columns, one in each row
     solved: Floats  # R⁻ᵀX_Aᵀ times each of them
 
@@ -106,27 +113,48 @@ def _pull(task: Task, value: float) -> float:
 
 @routine
 def _check_all(task: Task, at: Iterate, penalty: float) -> int:
-    """Renew every correlation and the near list, and count the columns at zero that should not be."""
-    rows, length, near, entering = len(task.y), 0.0, 0, 0
-    if len(task.coarse):
-        length = math.sqrt(dot(at.residual.values, at.residual.values, rows))
-        for i in range(rows):
-            at.single[i] = at.residual.values[i]
+    """Renew the near list, and count the columns at zero that should not be.
+
+    A column is read only if what is known of its correlation, scaled as the residual was and with room for
+    the rest of the residual's change, could reach its bound. Its rounded copy is read first.
+    """
+    (values, offset), (old_values, old_offset) = at.residual, at.checked
+    rows, squares = len(values), dot(values, values, len(values))
+    scale = dot(values, old_values, rows) / max(dot(old_values, old_values, rows), 1e-300)
+    length, moved, largest, shifted = math.sqrt(squares), 0.0, 0.0, 0.0
+    for i in range(rows):
+        change, old_values[i] = values[i] - scale * old_values[i], values[i]
+        moved, largest = moved + change**2, max(largest, abs(change))
+    for i in range(len(offset)):
+        shifted, old_offset[i] = shifted + (offset[i] - scale * old_offset[i]) ** 2, offset[i]
+    moved, shifted, unit = math.sqrt(moved), math.sqrt(shifted), max(length, 1e-300) / task.coarse_steps
+    for i in range(rows if len(task.coarse) else 0):
+        at.rounded[i] = np.int16(np.int32(np.rint(values[i] / unit)))
+    for slot in range(at.progress[0].near):  # these may have been renewed since the last pass
+        at.doubts[at.near[slot]] = _UNKNOWN
+    todo = 0
     for j in range(len(at.coefs)):
-        bound, exact, value = penalty * task.weights[j], True, 0.0
-        if len(task.coarse) and not at.coefs[j]:
-            total, column = np.float32(0), task.coarse[j]
-            for i in range(rows):
-                total += np.float32(column[i]) * at.single[i]
-            value = total * task.coarse_units[j]
-            exact = _pull(task, value) + task.coarse_errors[j] * length > bound
-        if exact:
-            value = correlation(task.entries, at.residual, j)
-        at.correlations[j] = value
-        if _pull(task, value) > _NEAR * bound or at.coefs[j] or at.signs[j]:
+        at.correlations[j] *= scale
+        at.doubts[j] = abs(scale) * at.doubts[j] + min(moved, task.sums[j] * largest + task.leaks[j] * shifted)
+        pull, bound = _pull(task, at.correlations[j]), penalty * task.weights[j]
+        at.near[todo] = j
+        todo += (pull + at.doubts[j] > bound) | (pull > _NEAR * bound) | (at.coefs[j] != 0) | (at.signs[j] != 0)
+    near = entering = 0
+    for slot in range(todo):
+        j = at.near[slot]
+        bound, active, value, doubt = penalty * task.weights[j], at.coefs[j] != 0 or at.signs[j] != 0, np.inf, 0.0
+        if len(task.coarse) and not active:
+            total, column = np.int32(0), task.coarse[j]
+            for i in range(len(column)):
+                total = np.int32(total + np.int32(column[i]) * np.int32(at.rounded[i]))
+            value, doubt = total * task.coarse_units[j] * unit, task.coarse_errors[j] * length
+        if _pull(task, value) + doubt > bound:
+            value, doubt = correlation(task.entries, at.residual, j), 0.0
+        at.correlations[j], at.doubts[j] = value, doubt
+        if active or _pull(task, value) > _NEAR * bound:
             at.near[near] = j
             near += 1
-            entering += not at.coefs[j] and not at.signs[j] and _pull(task, value) > bound + _ROUNDING
+            entering += not active and _pull(task, value) > bound + _ROUNDING
     at.progress[0].near = near
     return entering
 
@@ -157,9 +185,17 @@ def _fill(residual: Residual, y: Floats, multiple: float) -> None:
 @routine
 def _renew_residual(task: Task, at: Iterate) -> None:
     _fill(at.residual, task.y, 1.0)
+    waiting, a, b, c = 0, 0, 0, 0
     for i in range(at.progress[0].near):
-        if at.coefs[at.near[i]]:
-            subtract(task.entries, at.residual, at.near[i], at.coefs[at.near[i]])
+        j = at.near[i]
+        if at.coefs[j]:
+            if waiting == 3:
+                subtract_four(task.entries, at.residual, (a, b, c, j), at.coefs)
+            waiting, a, b, c = (waiting + 1) % 4, j, a, b
+    for j in (a, b, c):
+        if waiting > 0:
+            subtract(task.entries, at.residual, j, at.coefs[j])
+        waiting -= 1
 
 
 @routine
@@ -173,23 +209,28 @@ def _newton(task: Task, factor: Factor, at: Iterate, penalty: float) -> bool:
         j = factor.columns[r]
         factor.z[r] = at.correlations[j] - penalty * task.weights[j] * at.signs[j]
     solve_transposed(factor, factor.z)
-    for _ in range(_MAX_NEWTON_STEPS):
-        _step_within_signs(factor, at)
-        _renew_residual(task, at)
+    for step in range(_MAX_NEWTON_STEPS):
+        guessing = step == 0  # from each correlation's trend, which saves a step when it is right
+        if not guessing:
+            _step_within_signs(factor, at)
+            _renew_residual(task, at)
         waiting, allowance = 0, 4 + state.rank // 8
         for i in range(progress.near):  # the columns that should enter gather at the front
             j = at.near[i]
             if not at.signs[j]:
-                value = at.correlations[j] = correlation(task.entries, at.residual, j)
-                if _pull(task, value) > penalty * task.weights[j] + _ROUNDING:
+                if not guessing:
+                    at.correlations[j] = correlation(task.entries, at.residual, j)
+                value = expected = at.correlations[j]
+                if guessing:
+                    expected = _expected(at, j)
+                if _pull(task, expected) > penalty * task.weights[j] + _ROUNDING:
                     excess[j] = value - math.copysign(penalty * task.weights[j], value)
                     at.near[i], at.near[waiting] = at.near[waiting], j
                     waiting += 1
-        if not waiting:
+        if not waiting and not guessing:
             return True
         if state.rank + allowance + 1 >= len(factor.z):
-            for r in range(state.rank):
-                at.correlations[factor.columns[r]] = correlation(task.entries, at.residual, factor.columns[r])
+            _check_all(task, at, penalty)
             return False
         count = min(waiting, allowance)
         for i in range(count):
@@ -201,12 +242,22 @@ def _newton(task: Task, factor: Factor, at: Iterate, penalty: float) -> bool:
         for first in range(0, count, BATCH):
             _enter(task, factor, at, at.near[first : min(first + BATCH, count)])
             if not at.signs[at.near[0]]:
-                if not _pivot(task, factor, at, penalty):
+                if not guessing and not _pivot(task, factor, at, penalty):
                     progress.descending = True
                     return True
                 break
     progress.descending = True
     return True
+
+
+@inlined
+def _expected(at: Iterate, j: int) -> float:
+    """A correlation at the next λ if it keeps falling as it did, or zero where too little is known."""
+    value, before = at.correlations[j], at.trend[j]
+    at.trend[j] = value
+    if at.doubts[j] or at.progress[0].passes or value * before <= 0:
+        return 0.0
+    return value * min(value / before, 1.0)
 
 
 @routine
@@ -216,8 +267,8 @@ def _enter(task: Task, factor: Factor, at: Iterate, entering: Ints) -> None:
     If the first adds no rank it stops there, and at.solved[0] says how that column is made of the others.
     """
     entries, R, V, k = task.entries, factor.R, at.solved, factor.state[0].rank
-    for b in range(BATCH):
-        j, column = entering[min(b, len(entering) - 1)], Residual(at.batch.values[b], at.batch.offset[b])
+    for b, j in enumerate(entering):
+        column = Residual(at.batch.values[b], at.batch.offset[b])
         _fill(column, task.y, 0.0)
         subtract(entries, column, j, -1.0)
     for r in range(k):
@@ -327,7 +378,7 @@ def _descend(task: Task, at: Iterate, penalty: float) -> float:
 
 @kernel
 def round_columns(columns: Floats, coarse: Any, units: Floats, errors: Floats) -> None:
-    """Round each column to multiples of a unit of its own. The errors allow for summing in single precision."""
+    """Round each column to multiples of a unit of its own."""
     rows = columns.shape[1]
     for j in range(len(columns)):
         bits, top, lost = columns[j].view(np.int64), 0, 0.0
@@ -338,4 +389,4 @@ def round_columns(columns: Floats, coarse: Any, units: Floats, errors: Floats) -
             steps = np.rint(columns[j, i] * (1 / unit))
             coarse[j, i] = np.int8(np.int32(steps))
             lost += (columns[j, i] - steps * unit) ** 2
-        errors[j] = math.sqrt(lost) + 1e-7 * (rows + 10)
+        errors[j] = math.sqrt(lost)

@@ -78,3 +78,17 @@ def four_correlations(entries: Entries, four: Residual, j: int) -> tuple[float, 
         x, offset = entries.loadings[j, q], four.offset
         a, b, c, d = a - x * offset[0, q], b - x * offset[1, q], c - x * offset[2, q], d - x * offset[3, q]
     return a, b, c, d
+
+
+@inlined
+def subtract_four(entries: Entries, residual: Residual, columns: tuple[int, int, int, int], changes: Floats) -> None:
+    """`subtract` for four columns. Dense ones share one pass over the residual."""
+    if len(entries.rows):
+        for j in columns:
+            subtract(entries, residual, j, changes[j])
+        return
+    x, starts, (i, j, k, m) = entries.values, entries.starts, columns
+    a, b, c, d = x[starts[i] :], x[starts[j] :], x[starts[k] :], x[starts[m] :]
+    u, v, w, z = changes[i], changes[j], changes[k], changes[m]
+    for r in range(len(residual.values)):
+        residual.values[r] -= u * a[r] + v * b[r] + w * c[r] + z * d[r]

@@ -141,7 +141,9 @@ class PosteriorAverage(PatternAverage):
         return {**super()._table_columns(rows), "std": std, "lower": lower, "upper": upper}
 
     def _notes(self) -> list[str]:
-        notes = [f"Inclusion is the probability that a column {self.inclusion_means}. Lower and upper bound a 95% interval."]
+        notes = [
+            f"Inclusion is the probability that a column {self.inclusion_means}. Lower and upper bound a 95% interval."
+        ]
         for features in self.credible_sets().query("size > 1")["features"][:5]:
             names = ", ".join(features[:8]) + (f" and {len(features) - 8} more" if len(features) > 8 else "")
             notes.append(f"With 95% probability, one of these correlated columns {self.inclusion_means}: {names}.")

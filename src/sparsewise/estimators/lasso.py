@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from sparsewise.estimators.penalised import DEFAULT_TOL, PenalisedModel, Penalty, alpha_unit, refit_support
+from sparsewise.problem.encoding import Encoding
 from sparsewise.problem.prepare import Terms, prepare
 from sparsewise.problem.sample import Sample
 from sparsewise.report.summary import number
@@ -155,7 +156,11 @@ class LassoPath:
     coefs: Floats
     intercepts: Floats
     gaps: Floats
-    feature_names: list[str]
+    encoding: Encoding
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self.encoding.column_names
 
 
 def lasso_path(
@@ -216,4 +221,4 @@ def lasso_path(
             stacklevel=2,
         )
     slopes, intercepts = scaling.to_sparse(coefs)
-    return LassoPath(alphas[: len(gaps)], slopes.toarray().T, intercepts, gaps * unit**2, sample.encoding.column_names)
+    return LassoPath(alphas[: len(gaps)], slopes.toarray().T, intercepts, gaps * unit**2, sample.encoding)

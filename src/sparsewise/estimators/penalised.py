@@ -56,7 +56,7 @@ class Penalty:
         """Values of α, evenly spaced in their logarithm, from the least that keeps every coefficient zero."""
         largest, weights = 0.0, self.weights(problem)
         if not problem.is_empty:
-            pulls = problem.design.transpose_dot(problem.y)[weights > 0] / weights[weights > 0]
+            pulls = problem.xty[weights > 0] / weights[weights > 0]
             largest = (pulls if self.positive else np.abs(pulls)).max(initial=0) * alpha_unit(problem)
         ratio = ratio or (0.01 if problem.p >= problem.dof else 1e-4)
         return (largest * (1 + 1e-12) or 1.0) * np.geomspace(1, ratio, count)
@@ -80,7 +80,7 @@ def refit_support(problem: Problem, coefs: Floats, positive: bool) -> Floats:
 
     support, result = np.flatnonzero(coefs), np.zeros(len(coefs))
     if len(support):
-        gram, xty = problem.design.gram(support), problem.design.transpose_dot(problem.y)[support]
+        gram, xty = problem.design.gram(support), problem.xty[support]
         if positive:
             result[support] = nnls(problem.design.take(support).T, problem.y)[0]
         else:

@@ -19,7 +19,7 @@ from sparsewise.patterns.space import Space
 from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.running import Run
 
-_GOAL = Goal(fit_tolerance=0.1, inclusion_tolerance=0.03, least_seconds=0.008, most_seconds=15, with_coefs=True)
+_GOAL = Goal(fit_tolerance=0.1, inclusion_tolerance=0.035, least_seconds=0.008, most_seconds=15, with_coefs=True)
 _LOG_G = np.arange(0, 36, 0.25)
 _LOG_RATIO = np.arange(-7, 22, 0.25)  # the background's signal-to-noise ratio
 
@@ -75,7 +75,7 @@ def ridge_score(space: Space, spectrum: Floats) -> Score:
     g, ratio = np.exp(_LOG_G), np.concatenate([[0], np.exp(_LOG_RATIO)])
     t = ratio * problem.n / spectrum.sum()
     # Half of the prior is on no background at all. The rest has a long tail, which spectra need.
-    t_prior = 0.4 * _LOG_RATIO - 0.6 * np.log1p(ratio[1:])
+    t_prior = 0.4 * _LOG_RATIO - 0.7 * np.log1p(ratio[1:])
     t_prior = np.concatenate([[0], t_prior - logsumexp(t_prior)])
     g_prior = 2 * _LOG_G - 2.25 * np.log(g + 8)
     # The size is geometric, P(k) ∝ exp(−cost·k). The cost runs from 0.25 to 0.8 as true columns come to stand

@@ -11,7 +11,7 @@ import numpy as np
 
 from sparsewise.patterns.scores import RIDGE, Score, log_weight
 from sparsewise.patterns.space import RANK_TOLERANCE, Columns, dot, inner_products
-from sparsewise.runtime.arrays import Floats, Ints
+from sparsewise.runtime.arrays import Floats, Ints, aligned_zeros
 from sparsewise.runtime.compiled import inlined, int64, routine
 
 _STATE = np.dtype(
@@ -44,7 +44,7 @@ def new_factor(capacity: int, columns: Columns | None = None) -> Factor:
     width, sparse_rows = (0, 0) if columns is None else (len(columns.base), columns.sparse_rows)
     groups, order = np.zeros((2, room), dtype=np.int64)
     z, work = np.zeros((2, room))
-    scratch = np.zeros(width + sparse_rows)
+    scratch = aligned_zeros(width + sparse_rows)
     return Factor(np.zeros(1, _STATE), groups, order, np.zeros((room, room)), z, np.zeros(width), work, scratch)
 
 

@@ -139,7 +139,7 @@ def _thresholding_order(space: Space) -> tuple[np.ndarray, Floats] | None:
     probe = np.random.default_rng(0).standard_normal((design.shape[1], 2))
     if np.abs(design.transpose_dot(design.dot(probe)) - probe).max() > 1e-13:
         return None
-    xty = design.transpose_dot(space.problem.y)
+    xty = space.problem.xty
     order = np.argsort(-np.round(np.abs(xty), 13), kind="stable")
     outside = np.sum((space.problem.y - design.dot(xty)) ** 2)
     return order, np.maximum(outside + np.append(np.cumsum(xty[order][::-1] ** 2)[::-1], 0), RSS_FLOOR)

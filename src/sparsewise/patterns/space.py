@@ -160,7 +160,8 @@ class Space:
         return columns._replace(dense=dense, base=zeros + sign, spectrum=zeros, dense_y=zeros)
 
     def _with_only_y(self, design: Design) -> Columns:
-        return Columns(self.starts, self.members, design.transpose_dot(self.problem.y), 1.0)
+        xty = self.problem.xty if design is self.problem.design else design.transpose_dot(self.problem.y)
+        return Columns(self.starts, self.members, xty, 1.0)
 
     def columns_of(self, pattern: Ints) -> Ints:
         if not self.grouped:

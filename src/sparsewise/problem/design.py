@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import blas
 
-from sparsewise.runtime.arrays import Floats, Ints, Matrix
+from sparsewise.runtime.arrays import Floats, Ints, Matrix, aligned_zeros
 
 _TILE = 256
 _BLOCK_CELLS = 2**16
@@ -102,18 +103,19 @@ def project(X: Matrix, rows: Ints, root_weights: Floats, basis: Floats, centred:
 
 
 def project_rows(block: Floats, basis: Floats, centred: bool) -> tuple[Floats, Floats, Floats]:
-    """Project the basis out of each row in place: the lengths left, the spreads and the loadings.
+    """Project the basis out of each row of a C-ordered block in place: the lengths left, the spreads and the loadings.
 
     A length that is only rounding error is returned as zero.
     """
     loadings = block @ basis
-    block -= loadings * basis.T if basis.shape[1] == 1 else loadings @ basis.T
-    left, lost = np.einsum("ij,ij->i", block, block), np.einsum("ij,ij->i", loadings, loadings)
+    if loadings.size:
+        blas.dgemm(-1.0, basis, loadings.T, 1.0, block.T, overwrite_c=True)  # block −= loadings @ basis.T, in place
+    left, lost = np.vecdot(block, block), np.einsum("ij,ij->i", loadings, loadings)
     if (left < 1e-4 * lost).any():  # cancellation left a trace of the basis, which a second pass removes
         again = block @ basis
         block -= again @ basis.T
         loadings += again
-        left = np.einsum("ij,ij->i", block, block)
+        left = np.vecdot(block, block)
     spreads = left + (loadings[:, int(centred) :] ** 2).sum(axis=1)
     left[left <= 1e-28 * lost + 1e-20 * spreads] = 0
     return np.sqrt(left), np.sqrt(spreads), loadings
@@ -121,7 +123,7 @@ def project_rows(block: Floats, basis: Floats, centred: bool) -> tuple[Floats, F
 
 def _project_dense(X: Matrix, rows: Ints, root_weights: Floats, basis: Floats, centred: bool, free: Ints) -> Projected:
     n, p = len(rows), X.shape[1]
-    columns = np.empty((p, n))
+    columns = aligned_zeros(p, n)
     norms, spreads, loadings = np.empty(p), np.empty(p), np.empty((p, basis.shape[1]))
     is_free = np.zeros(p, dtype=bool)
     is_free[free] = True

@@ -59,6 +59,8 @@ class Encoding:
 
     @property
     def column_names(self) -> list[str]:
+        if not self.levels:
+            return self.feature_names
         names = []
         for j, name in enumerate(self.feature_names):
             names += [f"{name}={level}" for level in self.levels[j]] if j in self.levels else [name]
@@ -136,7 +138,8 @@ class Encoding:
     def _checked(self, matrix: Matrix) -> Matrix:
         values = matrix.data if sparse.issparse(matrix) else matrix
         with np.errstate(over="ignore", invalid="ignore"):
-            if values.dtype.kind != "f" or np.isfinite(values.sum()) or np.isfinite(values).all():
+            # A sum is the fastest look at every value, and it can be infinite only rarely without cause.
+            if values.dtype.kind != "f" or np.isfinite(_total(values)) or np.isfinite(values).all():
                 return matrix
         if sparse.issparse(matrix):
             cells = matrix.tocoo()
@@ -156,6 +159,10 @@ def _numeric_matrix(X: Any) -> Matrix:
         X = X.astype(float)
     matrix = check_array(X, accept_sparse=("csc", "csr"), ensure_all_finite=False, input_name="X")
     return matrix.astype(float) if matrix.dtype == object else matrix
+
+
+def _total(values: Matrix) -> Any:
+    return (values @ np.ones(values.shape[-1], values.dtype)).sum() if values.flags.forc else values.sum()
 
 
 def _uniform(frame: pd.DataFrame) -> bool:

@@ -1,6 +1,7 @@
 """The problem that solvers see, and the way back from their answers to the user's units."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,10 @@ class Problem:
     @property
     def p(self) -> int:
         return self.design.shape[1]
+
+    @cached_property
+    def xty(self) -> Floats:
+        return self.design.transpose_dot(self.y)
 
     @property
     def is_empty(self) -> bool:

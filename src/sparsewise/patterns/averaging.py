@@ -17,7 +17,7 @@ from sparsewise.runtime.running import Run
 SAMPLERS = ("auto", "exact", "adaptive", "uniform")
 _CHEAP_ENUMERATION = 1.5 * 2**20  # about what a converged chain costs
 _SCREENING = Goal(fit_tolerance=0.1, inclusion_tolerance=0.035, least_seconds=0.002, most_seconds=10)
-_BAYES = Goal(fit_tolerance=0.05, inclusion_tolerance=0.005, least_seconds=0.01, most_seconds=20, with_coefs=True)
+_BAYES = Goal(0.1, 0.02, least_seconds=0.01, most_seconds=10, fine_inclusion=0.0055, with_coefs=True)
 # The pilot need only be right about σ, which varies far less than the fit does.
 _PILOT = Goal(0.3, np.inf, least_seconds=0.0005, most_seconds=2, label="Estimating the noise", effort=0.4)
 

@@ -89,6 +89,13 @@ def advance(
     room: int,
 ) -> int:
     """Take up to `steps` steps and return how many. It stops early if the pattern outgrows `room` columns."""
+    return _advance(columns, score, proposal, chain, rng, steps, room)
+
+
+@routine
+def _advance(
+    columns: Columns, score: Score, proposal: Proposal, chain: Chain, rng: np.random.Generator, steps: int, room: int
+) -> int:
     walk, factor, state = chain.walk[0], chain.factor, chain.factor.state[0]
     if math.isnan(walk.score):
         while not rebuild(columns, score, factor):  # a start that is singular within rounding

@@ -151,7 +151,7 @@ def solve(factor: Factor, right: Floats, out: Floats) -> None:
         total = right[r]
         for c in range(np.uint64(r + 1), np.uint64(k)):
             total -= R[r, c] * out[c]
-        out[r] = total / R[r, r]
+        out[r] = total * (1 / R[r, r])
 
 
 @inlined
@@ -159,7 +159,7 @@ def solve_transposed(factor: Factor, v: Floats) -> None:
     """v becomes R⁻ᵀv."""
     R, k = factor.R, factor.state[0].rank
     for r in range(k):
-        solved = v[r] = v[r] / R[r, r]
+        solved = v[r] = v[r] * (1 / R[r, r])  # the division need not wait for the row before
         for c in range(np.uint64(r + 1), np.uint64(k)):
             v[c] -= solved * R[r, c]
 

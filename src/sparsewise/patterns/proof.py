@@ -1,16 +1,20 @@
 """Drive the branch and bound: share its tree among threads, refit what it finds, and bound what is left."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from sparsewise.patterns.branching import (
     A_DIAGONAL,
     A_Y,
+    BETA,
     CURSOR,
     DONE,
     EXCLUDE,
+    H_DIAGONAL,
     NODE,
+    SHARE,
     START,
     Rules,
     Tree,
@@ -24,6 +28,7 @@ from sparsewise.runtime.running import Run
 
 MAX_BOUNDED_COLUMNS = 400  # beyond this the walk only enumerates, and keeps no p × p matrix
 _FIRST_CHUNK, _LONGEST_CHUNK = 2e5, 1e8  # multiplications between looks at what was found
+_BRIEF_BYTES = 2**25  # of a path, in a search with a budget
 _PER_NODE = ("nodes", "groups", "vectors", "A", "H")
 
 
@@ -59,15 +64,32 @@ def prove(
             leaders.offer(fit_patterns(space, fresh, columns))
         seen = seen | found if len(seen) < 10_000 else found
         spent, chunk = spent + chunk * len(active), min(1.3 * chunk, _LONGEST_CHUNK)
+        if budget < np.inf and max(tree.A.nbytes for tree in trees) > _BRIEF_BYTES:
+            budget = 0  # a path this long has an exponential tree below it
         trees = [_with_room(tree) for tree in trees]
         _share_work(trees)
-        run.show("Searching subsets", max(spent / budget, run.elapsed_share))
+        run.show("Searching subsets", max(spent / max(budget, 1), run.elapsed_share))
     lower = np.full(max_size + 1, np.inf)
-    for node in (node for tree in trees for node in tree.nodes[: tree.cursor["depth"][0] + 1]):
-        if node["action"] != DONE:
-            sizes = slice(node["size"] + 1 + (not space.grouped), node["size"] + node["free"] + 1)
-            lower[sizes] = np.minimum(lower[sizes], max(node["bound"] - node["margin"], 0))
+    for tree in trees:
+        for node, vectors in zip(tree.nodes[: tree.cursor["depth"][0] + 1], tree.vectors, strict=False):
+            if node["action"] != DONE:
+                first = node["size"] + 1 + (not space.grouped)  # smaller patterns have been seen
+                bounds = _bounds(node, vectors, space.grouped)[first - node["size"] :][: max(max_size + 1 - first, 0)]
+                lower[first : first + len(bounds)] = np.minimum(lower[first : first + len(bounds)], bounds)
     return lower
+
+
+def _bounds(node: Any, vectors: Floats, grouped: bool) -> Floats:
+    """The least RSS below an open node, by the number of free groups kept, as the kernel bounds it."""
+    free, floor = node["free"], node["bound"] - node["margin"]
+    if grouped or not node["fast"]:
+        return np.full(free + 1, max(floor, 0))
+    squares = vectors[BETA, :free] ** 2
+    costs, shares = squares / vectors[H_DIAGONAL, :free], squares * vectors[SHARE, :free]
+    extra = np.append(np.maximum(np.sort(costs), np.cumsum(np.sort(shares)))[::-1], 0)
+    if node["action"] == EXCLUDE:
+        extra = np.maximum(extra, costs[node["branch"]])
+    return np.maximum(floor + extra, 0)
 
 
 def _new_tree(columns: Floats, keep: int, depth: int = 4) -> Tree:

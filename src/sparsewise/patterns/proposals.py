@@ -67,7 +67,8 @@ def adapted_proposal(space: Space, score: Score, inclusion: Floats, modes: list[
         entry=counts.astype(float),
         extra_exit=extra_exit,
         swap_share=0.15,
-        cluster_share=0.25 * min(len(clusters) / _TRIES / max(size, 1), 1.0),
+        # Among few groups, a swap for any other finds the close correlates often enough.
+        cluster_share=0.25 * min(len(clusters) / _TRIES / max(size, 1), space.size / 200, 1.0),
         clusters=clusters,
         cluster_weights=weights,
         jumps=_padded(jumps),

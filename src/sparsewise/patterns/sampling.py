@@ -21,6 +21,7 @@ from sparsewise.runtime.running import Run
 CHAINS, BATCHES = 4, 4
 PUBLISHED_BURN_IN, PUBLISHED_STEPS = 3000, 7000
 _MAX_TRACE = 20_000
+_FINE_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Goal:
     inclusion_tolerance: float
     least_seconds: float  # nominal; small problems get more accuracy than asked for, at no felt cost
     most_seconds: float
+    fine_inclusion: float = np.inf  # a tighter tolerance, pursued for _FINE_SECONDS but not required
     with_coefs: bool = False  # whether draws carry coefficients
     label: str = "Sampling"
     effort: float = 1.0  # scales the burn-in and the first round
@@ -52,7 +54,7 @@ class Target:
         """The nominal cost of a step. It is the same for dense and sparse storage, and so are the answers."""
         rows = 0 if len(self.columns.gram) else min(self.space.problem.design.shape[0], len(self.columns.xty), 2000)
         width = float(np.sqrt(self.space.widths).mean()) ** 2
-        return 1e-9 * width * (80 + 12 * rank + 0.2 * rank**2 + 0.08 * rows * (rank + 6))
+        return 1e-9 * width * (80 + 12 * rank + 0.07 * rank**2 + 0.08 * rows * (rank + 6))
 
 
 class Errors(NamedTuple):
@@ -145,18 +147,21 @@ def sample_adaptively(
         steps = unit * np.ceil(steps / unit)
         finished = advance(proposal, steps, walkers.total_steps + 1.25 * CHAINS * steps)
         errors = _errors(target, walkers)
-        excess, left = errors.excess(goal), goal.most_seconds / cost / CHAINS - walkers.total_steps / CHAINS
+        excess, seconds = errors.excess(goal), goal.most_seconds
+        if excess <= 1:
+            excess, seconds = errors.inclusion / goal.fine_inclusion, _FINE_SECONDS
+        left = (seconds / cost - walkers.total_steps) / CHAINS
         if not finished or excess <= 1 or left < walkers.steps / 4:
             return _average(target, walkers, goal, "adaptive", finished, errors)
         taken = walkers.steps
-        needed = 1.2 * taken * min(excess, 100) ** 2  # the error falls as the square root of the steps
+        needed = 1.1 * taken * min(excess, 100) ** 2  # the error falls as the square root of the steps
         # Far from the goal, the steps so far are worth more as burn-in than as samples.
-        if excess > 2 and left > 4 * taken:
+        if excess > 2.5 and left > 4 * taken:
             _recall_laggards(walkers)
             proposal = adapt()
             steps = min(needed, 6 * taken, left)
         else:
-            steps = min(max(needed - taken, taken / 3), 3 * taken, left)
+            steps = min(max(needed - taken, taken / 4), 3 * taken, left)
 
 
 def _recall_laggards(walkers: Walkers) -> None:

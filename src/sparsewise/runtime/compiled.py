@@ -43,7 +43,10 @@ def cache_folder() -> Path | None:
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    """Compile a function that Python calls. It releases the GIL and is cached on disk.
+
+    It counts references, so a loop of very short steps belongs in a routine that it calls.
+    """
     folder = cache_folder()
     # Numba fixes a function's cache folder as it is decorated, so other users of Numba are unaffected.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)

@@ -24,7 +24,7 @@ from sklearn.linear_model import LassoCV
 
 import sparsewise as sw
 
-LIMIT = 120  # seconds for one case
+LIMIT = 70  # seconds for one case
 
 
 def simulated(n, p, rho=0.0, size=10, snr=2):

@@ -1,7 +1,6 @@
 """The Laplace EWA's time to 1% relative error, beside Langevin written plainly in NumPy."""
 
 import time
-from itertools import product
 
 import numpy as np
 from harness import against, header, main, row, timed
@@ -51,24 +50,12 @@ def ours(data, tau=None):
 
 
 def langevin(seed):
-    """The plain sampler gets its best step with hindsight, and stops as soon as it is right.
+    """Each NumPy sampler starts from zero, gets its best step with hindsight, and stops as soon as it is right.
 
-    It starts from zero, and then from the Lasso, which it gets for free. At the default τ the Lasso may itself
-    be within the goal. Our time includes solving it.
+    The plain one follows the subgradient. The proximal one is shown too, since it is far stronger.
     """
-    header(
-        "Seconds to 1% error in β̂, with α and σ given",
-        *(
-            "Problem",
-            "The Lasso's distance",
-            "Our seconds",
-            "Our error",
-            "Its start",
-            "Its seconds",
-            "Its least error",
-            "Speed-up",
-        ),
-    )
+    columns = ("The Lasso's distance", "Our seconds", "Our error", "Langevin", "Its seconds", "Its least error")
+    header("Seconds to 1% error in β̂, with α and σ given", "Problem", *columns, "Speed-up")
     rng = np.random.default_rng(seed)
     problems = {"A": sparse_problem("A", seed)}
     for rho in (0.9, 0.99):
@@ -76,13 +63,13 @@ def langevin(seed):
     cases = [(name, data, None) for name, data in problems.items()]
     for name, data, tau in [*cases, ("A, τ = σ²/10", problems["A"], problems["A"].sigma ** 2 / 10)]:
         lasso, exact, seconds, error = ours(data, tau)
-        for origin, start in (("zero", np.zeros_like(lasso.coef_)), ("Lasso", lasso.coef_)):
-            target = (data, 2 * len(data.y) * lasso.alpha_, exact.tau_, start)
-            steps = product(STEP_SIZES, (False, True))
-            theirs, least = min(plain_langevin(*target, *step, exact.coef_, rng) for step in steps)
+        target = (data, 2 * len(data.y) * lasso.alpha_, exact.tau_, np.zeros_like(lasso.coef_))
+        for kind in ("plain", "proximal"):
+            tries = (plain_langevin(*target, share, kind == "proximal", exact.coef_, rng) for share in STEP_SIZES)
+            theirs, least = min(tries)
             bound, theirs = ("", theirs) if np.isfinite(theirs) else ("more than ", SECONDS_PER_TRY)
             figures = (f"{bound}{theirs:.3g}", least, bound + against(theirs / seconds, 100))
-            row(name, distance(lasso.coef_, exact.coef_), seconds, error, origin, *figures)
+            row(name, distance(lasso.coef_, exact.coef_), seconds, error, kind, *figures)
 
 
 def large(seed):

@@ -1,5 +1,6 @@
 """Exponential Screening and the default predictor beside the cross-validated Lassos and abess."""
 
+import time
 import warnings
 
 import numpy as np
@@ -79,7 +80,9 @@ def digits(seed):
     for sigma, target in ((0.5, 19), (1.0, 39)):
         model, figures = sw.ExponentialScreening(sigma, fit_intercept=False), []
         for y in image + sigma * rng.standard_normal((50, len(image))):
-            seconds, _ = timed(lambda y=y, model=model: model.fit(X, y))
+            start = time.perf_counter()
+            model.fit(X, y)
+            seconds = time.perf_counter() - start
             figures.append([np.sum((model.predict(X) - image) ** 2), seconds, model.diagnostics_.converged])
         error, seconds, converged = np.mean(figures, axis=0)
         row(sigma, against(error, at_most=target), seconds, converged)

@@ -10,6 +10,7 @@ from sparsewise.convex.ewa_chains import N_CHAINS
 from sparsewise.estimators.diagnostics import Diagnostics
 from sparsewise.estimators.penalised import DEFAULT_TOL, PenalisedModel, Penalty, alpha_unit
 from sparsewise.patterns.averaging import estimate_noise
+from sparsewise.patterns.selection import full_model_sigma
 from sparsewise.patterns.space import Space
 from sparsewise.problem.prepare import Terms, prepare
 from sparsewise.problem.sample import Sample
@@ -108,7 +109,7 @@ class LaplaceEWA(PenalisedModel):
         mode, _, sigma = self._solve_lasso(problem, penalty, alpha, run)
         y_norm = problem.scaling.y_norm or 1.0
         if self.sigma is None and not problem.is_empty:  # the Lasso's residuals hold its bias as well as the noise
-            sigma = y_norm * np.sqrt(estimate_noise(Space.of(problem), pilot_rng, run.portion(0.5))[0].variance)
+            sigma = _noise(Space.of(problem), pilot_rng, run.portion(0.5))
         self.tau_ = float(self.tau or sigma**2 / (problem.p or 1))
         penalties = 2 * self.alpha_ / (alpha_unit(problem) or 1.0) * penalty.weights(problem)
         steps = self.n_steps and math.ceil(self.n_steps / N_CHAINS)
@@ -136,3 +137,11 @@ class LaplaceEWA(PenalisedModel):
             "Temperature (tau)": f"{number(self.tau_)} ({'given' if self.tau else 'σ²/p'})",
             "Error in the coefficients": f"{self.relative_error_:.2%} of their length, from sampling",
         }
+
+
+def _noise(space: Space, rng: np.random.Generator, run: Run) -> float:
+    """σ from least squares where few columns leave many rows to spare, and otherwise from a pilot run."""
+    problem = space.problem
+    if problem.p <= min(problem.dof / 4, 200) and (sigma := full_model_sigma(space)):
+        return sigma
+    return problem.scaling.y_norm * np.sqrt(estimate_noise(space, rng, run)[0].variance)

@@ -14,7 +14,15 @@ from sparsewise.patterns.leaders import BestOverall
 from sparsewise.patterns.priors import log_prior
 from sparsewise.patterns.refit import Pattern, fit_patterns, least_squares
 from sparsewise.patterns.scores import RSS_FLOOR, Score, criterion_score, size_score
-from sparsewise.patterns.selection import NOTHING, Selected, best_of_each_size, full_fit, proven, select, select_size
+from sparsewise.patterns.selection import (
+    NOTHING,
+    Selected,
+    best_of_each_size,
+    full_model_sigma,
+    proven,
+    select,
+    select_size,
+)
 from sparsewise.patterns.space import Space
 from sparsewise.problem.folds import cross_validate, make_splits, pool_errors, reduce_splits
 from sparsewise.problem.prepare import Problem, Terms, prepare
@@ -273,15 +281,6 @@ class BestSubset(CrossValidatedModel):
             cap = "the rank of the columns" if self.size is not None else "its cap, so a larger subset may be better"
             notes.insert(0, f"The size stopped at {cap}.")
         return notes
-
-
-def full_model_sigma(space: Space) -> float | None:
-    """σ from least squares on all the columns, or None if they leave no degree of freedom."""
-    problem = space.problem
-    if len(space.members) >= problem.dof:
-        return None
-    rank, rss = full_fit(space) if space.size else (0, 1.0)
-    return float(problem.scaling.y_norm * np.sqrt(rss / (problem.dof - rank)))
 
 
 def support_of(space: Space, pattern: Pattern, terms: Terms) -> Mask:

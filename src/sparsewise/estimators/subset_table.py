@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparsewise.estimators.subset import BestSubset, full_model_sigma, support_of
+from sparsewise.estimators.subset import BestSubset, support_of
 from sparsewise.patterns.criteria import Criterion
-from sparsewise.patterns.selection import Table, best_of_each_size
+from sparsewise.patterns.selection import Table, best_of_each_size, full_model_sigma
 from sparsewise.patterns.space import Space
 from sparsewise.problem.prepare import prepare
 from sparsewise.runtime.checks import check_number

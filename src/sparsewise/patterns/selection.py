@@ -73,11 +73,15 @@ def best_of_each_size(space: Space, max_size: int, count: int, run: Run) -> Tabl
     return Table(leaders.by_size, lower > leaders.thresholds()[:, 0])
 
 
-def full_fit(space: Space) -> tuple[int, float]:
-    """The rank and the RSS of all the columns together."""
+def full_model_sigma(space: Space) -> float | None:
+    """σ from least squares on all the columns, or None if they leave no degree of freedom."""
+    problem = space.problem
+    if len(space.members) >= problem.dof:
+        return None
     rows = compact_columns(space, space.members)
     coefs, _, rank, _ = np.linalg.lstsq(rows[:-1].T, rows[-1], rcond=1e-13)
-    return int(rank), max(float(np.sum((rows[-1] - coefs @ rows[:-1]) ** 2)), RSS_FLOOR)
+    rss = max(float(np.sum((rows[-1] - coefs @ rows[:-1]) ** 2)), RSS_FLOOR)
+    return float(problem.scaling.y_norm * np.sqrt(rss / (problem.dof - rank)))
 
 
 def _attainable(space: Space, size: int) -> int:

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -104,3 +106,11 @@ def test_an_unpenalised_column_can_be_kept_positive():
 def test_no_penalty_is_least_squares():
     X, y, _ = regression(50, 8, 4, 0.8)
     np.testing.assert_allclose(sw.Lasso(0.0).fit(X, y).coef_, linear_model.LinearRegression().fit(X, y).coef_)
+
+
+@pytest.mark.parametrize("Model", [sw.Lasso, sw.LaplaceEWA])
+def test_cross_validation_with_no_time_still_answers(Model):
+    for seed in range(6):
+        X, y, _ = regression(4, 1, 1, seed=seed)
+        with warnings.catch_warnings(action="ignore"):
+            assert np.isfinite(Model(max_time=0, fit_intercept=False).fit(X, y).coef_).all()

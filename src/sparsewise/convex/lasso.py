@@ -53,7 +53,9 @@ class LassoSolver:
         values, offset = self.at.residual
         return max(float(values @ values - offset @ offset), 0.0)
 
-    def path(self, penalties: Floats, run: Run, label: str | None = None) -> tuple[sparse.csr_array, Floats]:
+    def path(
+        self, penalties: Floats, run: Run, label: str | None = None, at_least_one: bool = True
+    ) -> tuple[sparse.csr_array, Floats]:
         """The solutions, one in each row, and their duality gaps. It is cut short if time runs out."""
         steps, wanted = self._with_steps_between(penalties)
         at, p = self.at, len(self.at.coefs)
@@ -65,7 +67,7 @@ class LassoSolver:
             np.zeros(len(steps) + 1, np.int64),
             np.zeros(len(steps)),
         )
-        while progress["done"] < len(steps) and not (run.expired and progress["done"]):
+        while progress["done"] < len(steps) and not (run.expired and progress["done"] > wanted[0] * at_least_one):
             follow(self.task, self.factor, at, steps, out, _CHUNK)
             if progress["stored"] + p > len(out.values):
                 out = out._replace(columns=np.tile(out.columns, 3), values=np.tile(out.values, 3))
@@ -85,7 +87,7 @@ class LassoSolver:
 
     def solve(self, penalty: float, run: Run) -> tuple[Floats, float]:
         """The solution and its gap. If time runs out, the last iterate and an infinite gap."""
-        gaps = self.path(np.array([penalty]), run, "Solving the Lasso")[1]
+        gaps = self.path(np.array([penalty]), run, "Solving the Lasso", at_least_one=False)[1]
         return self.at.coefs.copy(), float(gaps[0]) if len(gaps) else np.inf
 
     def scaled_penalty(self, level: float, run: Run) -> float:

@@ -163,7 +163,7 @@ class PenalisedModel(CrossValidatedModel):
             return coefs
 
         errors = cross_validate(sample, terms, splits, fit_fold, run.map)
-        count = max(min(finished), 1)
+        count = min(finished)
         if count < len(alphas):
             warnings.warn(
                 f"max_time ended cross-validation after {count} of {len(alphas)} values of alpha.",

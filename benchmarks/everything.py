@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from abess import LinearRegression as Abess
 from harness import ONE_THREAD, against, header, main, row
 from matplotlib.figure import Figure
 from problems import gaussian, real, sparse_matrix, with_noise
@@ -24,7 +25,8 @@ from sklearn.linear_model import LassoCV
 
 import sparsewise as sw
 
-LIMIT = 70  # seconds for one case
+LIMIT, PEER_LIMIT = 70, 15  # seconds for one case
+PEERS = ("LassoCV", "abess")
 
 
 def simulated(n, p, rho=0.0, size=10, snr=2):
@@ -56,6 +58,7 @@ METHODS = {
     "lasso_path": sw.lasso_path,
     "ewa": lambda X, y: sw.LaplaceEWA().fit(X, y),
     "LassoCV": lambda X, y: LassoCV().fit(X, y),
+    "abess": lambda X, y: Abess().fit(X, y),
 }
 
 
@@ -70,13 +73,16 @@ def seconds_of(work):
     return time.perf_counter() - start, result
 
 
-def in_own_process(work):
+def in_own_process(work, limit):
     """What `work` returns, or None past the limit. A fork shares the data and the loaded kernels."""
     receiver, sender = multiprocessing.Pipe()
     process = multiprocessing.get_context("fork").Process(target=lambda: sender.send(work()))
     process.start()
     sender.close()
-    result = receiver.recv() if receiver.poll(LIMIT) else None
+    try:
+        result = receiver.recv() if receiver.poll(limit) else None
+    except EOFError:  # the process failed, and has printed why
+        result = None
     process.kill()
     return result
 
@@ -88,7 +94,7 @@ def fit_figures(method, X, y):
         doubtful = hasattr(model, "diagnostics_") and not model.diagnostics_.converged
         return seconds, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e3, doubtful
 
-    return in_own_process(work)
+    return in_own_process(work, PEER_LIMIT if method in PEERS else LIMIT)
 
 
 def fits(seed):
@@ -97,7 +103,7 @@ def fits(seed):
     for shape in chosen("SHAPES", SHAPES):
         X, y = SHAPES[shape](np.random.default_rng(seed + 7000))
         figures = [fit_figures(method, X, y) for method in methods]
-        row(shape, *(f"{f[0]:.2g}{'*' * f[2]} ({f[1]:,.0f})" if f else f"over {LIMIT}" for f in figures))
+        row(shape, *(f"{f[0]:.2g}{'*' * f[2]} ({f[1]:,.0f})" if f else "stopped" for f in figures))
 
 
 def after_fit(seed):
@@ -127,7 +133,7 @@ def after_fit(seed):
 
 
 def scaling(seed):
-    methods = [name for name in chosen("METHODS", METHODS) if name != "LassoCV"]
+    methods = [name for name in chosen("METHODS", METHODS) if name not in PEERS]
     header("Time for ten times the larger dimension, over the time before", "From", *methods)
     for name, shapes in {
         "200 × 5,000": ((200, 5000), (200, 50_000)),

@@ -60,18 +60,19 @@ def speed(seed):
 
 
 def accuracy(seed):
-    header("Error over the oracle's expected error, 500 runs", "Problem", "σ known", "σ unknown", "Converged")
+    columns = ("Over the oracle's, σ known", "σ unknown", "Default fit over LassoCV", "Converged")
+    header("Mean error over 500 runs", "Problem", *columns)
     for name in "AB":
         n, _, size = SPARSE_PROBLEMS[name]
         errors, converged = [], []
         for data in (sparse_problem(name, seed + run) for run in range(500)):
-            fits = [
-                sw.ExponentialScreening(sigma, fit_intercept=False).fit(data.X, data.y) for sigma in (data.sigma, None)
-            ]
-            errors.append([data.error(fit.coef_) / (data.sigma**2 * size / n) for fit in fits])
-            converged += [fit.diagnostics_.converged for fit in fits]
-        known, unknown = np.mean(errors, axis=0)
-        row(name, against(known, at_most=1.25), against(unknown, at_most=1.45), np.mean(converged))
+            models = [sw.ExponentialScreening(sigma, fit_intercept=False) for sigma in (data.sigma, None)]
+            fits = [model.fit(data.X, data.y) for model in (*models, sw.ExponentialScreening(), LassoCV())]
+            errors.append([data.error(fit.coef_, fit.intercept_) / (data.sigma**2 * size / n) for fit in fits])
+            converged += [fit.diagnostics_.converged for fit in fits[:3]]
+        known, unknown, default, lasso = np.mean(errors, axis=0)
+        figures = zip((known, unknown, default / lasso), (1.25, 1.45, 0.333), strict=True)
+        row(name, *(against(value, at_most=target) for value, target in figures), np.mean(converged))
 
 
 def digits(seed):

@@ -225,3 +225,9 @@ def test_the_best_pair_need_not_hold_the_best_column():
 def test_bic_keeps_a_small_effect_beside_a_huge_one():
     X, noise, _ = regression(200, 10, 0)
     assert sw.BestSubset("bic").fit(X, 100 * X[:, 0] + X[:, 1] + noise).support_[:2].all()
+
+
+def test_a_size_past_the_limit_is_refused():
+    X, y, _ = regression(1100, 1050)
+    with pytest.raises(ValueError, match="limit is 1,000"):
+        sw.BestSubset(size=1001).fit(X, y)

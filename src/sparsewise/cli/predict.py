@@ -17,9 +17,10 @@ from sparsewise.io.atomic import atomic_write
 from sparsewise.io.cells import is_number
 from sparsewise.io.models import load_with_recipe
 from sparsewise.io.models_inputs import frames_without_recipe
-from sparsewise.io.names import counted, find, listed
+from sparsewise.io.names import find, listed
 from sparsewise.report.summary import printable
 from sparsewise.runtime.checks import check_number
+from sparsewise.runtime.words import counted
 
 
 def run(given: SimpleNamespace) -> None:

@@ -10,7 +10,7 @@ from sparsewise.cli.study import Study
 from sparsewise.cli.terminal import tell
 from sparsewise.io.atomic import atomic_write
 from sparsewise.io.models import save
-from sparsewise.io.names import shortened
+from sparsewise.runtime.words import shortened
 
 _SCALARS = ("alpha", "tau", "dual_gap", "size", "criterion", "certified", "gap", "at_cap", "rss", "sparse_share")
 _JSON_NAMES = {"coef": "coefficients"}

@@ -16,6 +16,7 @@ from sparsewise.patterns.visited import Trace, Visited
 from sparsewise.problem.partitions import lazy_on_dask
 from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.checks import check_choice, check_number
+from sparsewise.runtime.words import shortened
 
 STEP_PARAMETERS = """n_steps : int, optional
         Steps to average, over all chains. By default they run until the Monte Carlo error is small.
@@ -145,6 +146,6 @@ class PosteriorAverage(PatternAverage):
             f"Inclusion is the probability that a column {self.inclusion_means}. Lower and upper bound a 95% interval."
         ]
         for features in self.credible_sets().query("size > 1")["features"][:5]:
-            names = ", ".join(features[:8]) + (f" and {len(features) - 8} more" if len(features) > 8 else "")
+            names = shortened(features, 8)
             notes.append(f"With 95% probability, one of these correlated columns {self.inclusion_means}: {names}.")
         return notes

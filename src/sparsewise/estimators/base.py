@@ -20,6 +20,7 @@ from sparsewise.report.summary import Summary, number
 from sparsewise.runtime.arrays import Floats, Ints, Matrix
 from sparsewise.runtime.checks import check_flag, check_number
 from sparsewise.runtime.running import Run
+from sparsewise.runtime.words import counted
 
 COMMON_PARAMETERS = """fit_intercept : bool, default=True
     standardize : bool, default=True
@@ -157,7 +158,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         importance = self._importance()
         shown = np.argsort(-importance, kind="stable")[: min(max_rows, np.count_nonzero(importance))]
         facts = {
-            "Data": f"{self.n_samples_:,.0f} rows, {len(self.coef_):,} columns",
+            "Data": f"{counted(self.n_samples_, 'row')}, {counted(len(self.coef_), 'column')}",
             "Noise (sigma)": number(self.sigma_)
             + (" (estimated)" if getattr(self, "sigma", None) is None else " (given)"),
             **({"Intercept": number(self.intercept_)} if self.fit_intercept else {}),

@@ -13,6 +13,7 @@ from sparsewise.problem.sample import Sample
 from sparsewise.runtime.arrays import Mask
 from sparsewise.runtime.checks import check_choice, check_number
 from sparsewise.runtime.running import Run
+from sparsewise.runtime.words import counted
 
 
 class BayesianAveraging(PosteriorAverage):
@@ -119,4 +120,4 @@ class BayesianAveraging(PosteriorAverage):
 
     def _facts(self) -> dict[str, str]:
         priors = f"{self.coef_prior} on coefficients, {self.model_prior} on patterns"
-        return {"Priors": priors, **super()._facts(), "Median model": f"{self.median_model_.sum()} columns"}
+        return {"Priors": priors, **super()._facts(), "Median model": counted(self.median_model_.sum(), "column")}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sklearn.exceptions import ConvergenceWarning
 
 from sparsewise.report.summary import number
+from sparsewise.runtime.words import counted
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Diagnostics:
     def __str__(self) -> str:
         if self.sampler == "exact":
             state = "exact" if self.converged else "exact given σ, whose estimate has NOT converged"
-            return f"{state}, over {self.n_steps:,} patterns"
+            return f"{state}, over {counted(self.n_steps, 'pattern')}"
         state = (
             "converged"
             if self.converged

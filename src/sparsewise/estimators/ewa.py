@@ -135,7 +135,9 @@ class LaplaceEWA(PenalisedModel):
         return {
             "Alpha": f"{number(self.alpha_)} ({how})",
             "Temperature (tau)": f"{number(self.tau_)} ({'given' if self.tau else 'σ²/p'})",
-            "Error in the coefficients": f"{self.relative_error_:.2%} of their length, from sampling",
+            "Error in the coefficients": f"{self.relative_error_:.2%} of their length, from sampling"
+            if self.relative_error_ < np.inf
+            else "unknown",
         }
 
 

@@ -133,7 +133,7 @@ class BestSubset(CrossValidatedModel):
 
     def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
         options = None if self.candidates is None else [_groups_of(c, sample, terms) for c in self.candidates]
-        n_groups = len(np.unique(np.delete(terms.group_of, terms.forced)))
+        n_groups = terms.n_candidates
         if self.size is not None and self.size > n_groups:
             raise ValueError(f"size={self.size}, but X has only n_features={n_groups} candidates to choose from.")
         size, folds_certified, self.at_cap_ = self.size, True, False
@@ -230,7 +230,7 @@ class BestSubset(CrossValidatedModel):
     ) -> tuple[int, bool]:
         """The best size, or the best option's position, and whether every fold's search was complete."""
         splits, certified = make_splits(sample, self.cv, fold_groups, rng), list[bool]()
-        n_groups = len(np.unique(np.delete(terms.group_of, terms.forced)))
+        n_groups = terms.n_candidates
         largest = min(n_groups, _MAX_CROSS_VALIDATED_SIZE if self.max_size is None else self.max_size)
         if self.max_size is None and n_groups >= sample.n - 1:
             largest = min(largest, len(sample.rows) // 2)

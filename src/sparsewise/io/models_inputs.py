@@ -12,13 +12,14 @@ import pyarrow as pa
 
 from sparsewise.io.cells import CellError, to_numbers
 from sparsewise.io.dates import order_shown, share_of_dates
-from sparsewise.io.names import counted, find, header_names, is_unnamed, listed, tidy
+from sparsewise.io.names import find, header_names, is_unnamed, listed, tidy
 from sparsewise.io.recipe import Recipe, Substitutions
 from sparsewise.io.rows import Column
 from sparsewise.io.sources import Chunk, Dialect, Source
 from sparsewise.io.table import Table
 from sparsewise.problem.encoding import Encoding
 from sparsewise.runtime.arrays import Matrix
+from sparsewise.runtime.words import counted
 
 _MOST_DAYS = 10**6  # a larger number in a date column is a date such as 20240131
 

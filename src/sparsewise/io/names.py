@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from sparsewise.io.limits import MAX_COLUMNS, check_limit
+from sparsewise.runtime.words import shortened
 
 # What pandas and R call a column whose header cell was empty.
 _PLACEHOLDER = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
@@ -65,14 +66,6 @@ def find(wanted: Iterable[str], names: Sequence[str], what: str) -> list[str]:
 def listed(names: Iterable[str], most: int = 10) -> str:
     """Quoted names for a message, cut short when there are many."""
     return shortened([repr(name) for name in names], most)
-
-
-def shortened(items: Sequence[str], most: int = 10) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _key(name: str) -> str:

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from sparsewise.io.cells import MISSING_LEVEL
-from sparsewise.io.names import counted, find, listed, shortened
+from sparsewise.io.names import find, listed
 from sparsewise.io.rows import Column, Rows, typed_rows, usable_rows
 from sparsewise.io.table import Table
 from sparsewise.io.tally import Tally
+from sparsewise.runtime.words import counted, shortened
 
 
 class Batch(NamedTuple):

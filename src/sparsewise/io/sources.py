@@ -17,7 +17,8 @@ import pyarrow.csv
 
 from sparsewise.io.cells import decimal_mark
 from sparsewise.io.layout import Record, filled, find_header, find_separator, header_cells, records
-from sparsewise.io.names import counted, find, header_names, is_unnamed, listed
+from sparsewise.io.names import find, header_names, is_unnamed, listed
+from sparsewise.runtime.words import counted
 
 CHUNK_CHARACTERS = 2**24
 CHUNK_CELLS = 2**21

@@ -38,9 +38,8 @@ def find_directions(design: Design, y: Floats, rng: np.random.Generator) -> Dire
         spectrum, vectors = _eigen(design.gram())
         root = np.sqrt(spectrum)
         return Directions(spectrum, vectors * root, design.transpose_dot(y) @ vectors / root)
-    columns = design.columns if isinstance(design, DenseDesign) else design.take(np.arange(p))
-    spectrum, vectors = _eigen(columns.T @ columns)
-    return Directions(spectrum, columns @ vectors, y @ vectors)
+    spectrum, vectors = _eigen(design.row_gram())
+    return Directions(spectrum, design.transpose_dot(vectors), y @ vectors)
 
 
 def reweighted_columns(space: Space, design: Design, directions: Directions) -> Columns:

@@ -18,6 +18,7 @@ from sparsewise.runtime.running import Run
 _WITHIN_REACH_TALL, _WITHIN_REACH_WIDE = 100, 50
 _BRIEF_ATTEMPT = 2.5e9  # multiplications, under a second, that any other problem gets
 _MAX_ENUMERATED_CELLS = 2**22
+MAX_SIZE = 1000
 NOTHING = Fit((), 0, 1.0)
 
 
@@ -87,6 +88,10 @@ def full_model_sigma(space: Space) -> float | None:
 def _attainable(space: Space, size: int) -> int:
     """`size`, or the rank of the columns if that is less."""
     size, design = min(size, space.size, space.max_rank), space.problem.design
+    if size > MAX_SIZE:
+        if _thresholding_order(space) is not None:
+            return size
+        raise ValueError(f"Subsets of {size:,} columns were asked for, and the limit is {MAX_SIZE:,}. Use the Lasso.")
     if size == 0 or np.linalg.eigvalsh(design.gram(space.members[:size]))[0] > 1e-10:
         return size
     p = design.shape[1]
@@ -120,7 +125,7 @@ def _search(space: Space, leaders: Leaders, max_size: int, run: Run) -> Floats:
     if _within_reach(space):
         return prove(space, columns, leaders, run, max_size, np.inf, margin)
     # Small sizes can be enumerated even where the bound says nothing.
-    work = comb(space.size, np.arange(max_size + 1) - (not space.grouped)) * (p + 30) * (rows + 20) * 2
+    work = comb(space.size, np.arange(max_size + 1) - (not space.grouped)).clip(max=1e30) * (p + 30) * (rows + 20) * 2
     relevant = int(np.flatnonzero(leaders.thresholds()[: max_size + 1, 0] > -np.inf).max(initial=0))
     work = np.cumsum(work)
     # One best pattern is proven only by covering every relevant size, so falling short deserves less.

@@ -45,6 +45,10 @@ class DenseDesign:
         chosen = self.columns[which]
         return chosen @ chosen.T
 
+    def row_gram(self) -> Floats:
+        """X Xᵀ."""
+        return self.columns.T @ self.columns
+
     def scaled(self, factors: Floats) -> "DenseDesign":
         """The design with each column multiplied by its factor."""
         return DenseDesign(self.columns * factors[:, None])
@@ -74,6 +78,11 @@ class SparseDesign:
     def gram(self, which: Ints | slice = slice(None)) -> Floats:
         chosen, loadings = self.stored[which], self.loadings[which]
         return (chosen @ chosen.T).toarray() - loadings @ loadings.T
+
+    def row_gram(self) -> Floats:
+        gram = (self.stored.T @ self.stored).toarray()
+        gram -= self.basis @ (self.basis.T @ gram)
+        return gram - (gram @ self.basis) @ self.basis.T
 
     def scaled(self, factors: Floats) -> "SparseDesign":
         stored = sparse.csr_array(sparse.diags_array(factors) @ self.stored)

@@ -15,7 +15,7 @@ from sparsewise.problem.factors import factor_of, is_tall, stack_factors
 from sparsewise.problem.sample import Sample
 from sparsewise.runtime.arrays import Floats, Ints, Matrix
 
-_MAX_RANK_CHECK_ROWS = 4000
+_MAX_RANK_CHECK_ROWS = 2000  # with more rows, and still more columns, the rank is taken to be full
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ class Terms:
         if (group_of < 0).any():
             raise ValueError("groups has a missing label: give every column one.")
         return cls(fit_intercept, forced, group_of.astype(np.int64))
+
+    @property
+    def n_candidates(self) -> int:
+        """The number of groups with a column that is not forced in."""
+        return len(np.unique(np.delete(self.group_of, self.forced)))
 
 
 @dataclass(frozen=True)
@@ -138,8 +143,7 @@ def _has_rank(problem: Problem, rank: int) -> bool:
         return False
     if rank > _MAX_RANK_CHECK_ROWS or missing == 0:
         return True
-    probe = problem.design.dot(np.random.default_rng(0).standard_normal((problem.p, min(problem.p, rank + 8))))
-    return bool(np.linalg.matrix_rank(probe, rtol=1e-11) >= missing)
+    return bool(np.linalg.matrix_rank(problem.design.row_gram(), rtol=1e-14, hermitian=True) >= missing)
 
 
 def _prepare(sample: Sample, terms: Terms) -> Problem:

@@ -18,6 +18,7 @@ from sparsewise.report import plot, wording
 from sparsewise.report.fitted import is_posterior, paired, ranked_columns
 from sparsewise.report.plot.errors import draw_predictions, draw_residuals
 from sparsewise.report.summary import printable
+from sparsewise.runtime.words import counted
 
 _FIRST_ROWS, _MOST_ROWS, _MOST_SETS, _MAP_ROWS = 12, 100, 5, 12
 _WIDTH, _HEIGHT = 4.3, 3.2  # inches: two fit side by side on a desktop, and one is legible on a phone
@@ -78,7 +79,7 @@ def render_page(
         lstrip_blocks=True,
     )
     environment.filters.update(
-        figure=wording.figure, percent=wording.percent, counted=wording.counted, listed=wording.listed, plain=printable
+        figure=wording.figure, percent=wording.percent, counted=counted, listed=wording.listed, plain=printable
     )
     rows = _rows(model, shown)
     return environment.get_template("page.html").render(

@@ -9,6 +9,7 @@ import pandas as pd
 from sparsewise.report.fitted import group_labels, is_posterior
 from sparsewise.report.summary import number, printable
 from sparsewise.runtime.arrays import Floats
+from sparsewise.runtime.words import counted
 
 _STRONG, _LIKELY = 0.9, 0.5
 _NEGLIGIBLE = 0.05  # of σ: a distance from the exact fit that no reader would notice
@@ -34,10 +35,6 @@ def figure(value: float, digits: int = 3) -> str:
 def percent(share: float) -> str:
     """A share that is never rounded to a certainty."""
     return ">99%" if share > 0.99 else "<1%" if share < 0.01 else f"{share:.0%}"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
 
 
 def listed(names: Any, most: int = 4) -> str:

@@ -147,5 +147,7 @@ class PosteriorAverage(PatternAverage):
         ]
         for features in self.credible_sets().query("size > 1")["features"][:5]:
             names = shortened(features, 8)
-            notes.append(f"With 95% probability, one of these correlated columns {self.inclusion_means}: {names}.")
+            notes.append(
+                f"With 95% probability, at least one of these correlated columns {self.inclusion_means}: {names}."
+            )
         return notes

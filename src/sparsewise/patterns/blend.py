@@ -78,10 +78,10 @@ def ridge_score(space: Space, spectrum: Floats) -> Score:
     t_prior = 0.4 * _LOG_RATIO - 0.7 * np.log1p(ratio[1:])
     t_prior = np.concatenate([[0], t_prior - logsumexp(t_prior)])
     g_prior = 2 * _LOG_G - 2.25 * np.log(g + 8)
-    # The size is geometric, P(k) ∝ exp(−cost·k). The cost runs from 0.25 to 0.8 as true columns come to stand
+    # The size is geometric, P(k) ∝ exp(−cost·k). The cost runs from 0.25 to 0.9 as true columns come to stand
     # clear of the noise and the background, for then a doubtful column is unlikely to be one of them.
-    clarity = g[:, None] / (1 + 1.5 * ratio)
-    size_cost = 0.25 + 0.55 / (1 + (30 / clarity) ** 2)
+    clarity = g[:, None] / (1 + ratio)
+    size_cost = 0.25 + 0.65 / (1 + (30 / clarity) ** 2)
     max_size = max(int(min(space.size, problem.dof - 2, problem.design.shape[0])), 0)
     size_total = np.expm1(-size_cost * (max_size + 1)) / np.expm1(-size_cost)
 

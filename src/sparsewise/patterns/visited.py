@@ -12,6 +12,7 @@ from sparsewise.runtime.arrays import Floats, Ints
 
 _MAX_CANDIDATES = 400
 _LEAST_INCLUSION = 1e-3
+_LEAST_SUBSTITUTION = 0.2  # of a column's draws must lack the set, or it is an effect of its own
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ class Visited:
                     found.append((np.sort(self.candidates[members]), 1 - missed.mean(), min(purity, 1.0)))
                     break
                 gains = (held @ missed) * allowed
+                gains[gains < _LEAST_SUBSTITUTION * np.diff(held.indptr)] = 0
                 if gains.sum() < missed.sum() - (1 - level) * len(missed):
                     break
                 joining = int(gains.argmax())

@@ -1,6 +1,7 @@
 """Threads, the time limit and the progress bar of one fit."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +30,7 @@ class Run:
         self._visible = sys.stderr is not None and sys.stderr.isatty() if progress == "auto" else progress
         self._pool: ThreadPoolExecutor | None = None
         self._bar: Any = None
+        self._bar_lock = threading.Lock()
         self.cancelled = False
 
     def __enter__(self) -> Self:
@@ -71,14 +73,15 @@ class Run:
         """Report on standard error that the stage named `label` is this far along."""
         if not self._visible or time.monotonic() < self._show_from:
             return
-        if self._bar is None:
-            from rich.console import Console
-            from rich.progress import Progress
+        with self._bar_lock:  # folds report from their own threads
+            if self._bar is None:
+                from rich.console import Console
+                from rich.progress import Progress
 
-            self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._bar.add_task(label, total=1.0)
-            self._bar.start()
-        self._bar.update(self._bar.task_ids[0], description=label, completed=min(fraction, 0.999))
+                self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+                self._bar.add_task(label, total=1.0)
+                self._bar.start()
+            self._bar.update(self._bar.task_ids[0], description=label, completed=min(fraction, 0.999))
 
 
 class _Portion(Run):

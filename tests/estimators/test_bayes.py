@@ -88,7 +88,10 @@ def test_forced_columns_do_not_count_in_the_prior():
 @pytest.mark.parametrize("groups", [None, np.arange(14) // 2])
 def test_the_sampler_agrees_with_enumeration(coef_prior, groups):
     X, y, _ = regression(40, 14, 4, 0.9)
-    exact, model = (sw.BayesianAveraging(coef_prior, sampler=s, groups=groups).fit(X, y) for s in ("exact", "adaptive"))
+    exact, model = (
+        sw.BayesianAveraging(coef_prior, sampler=s, groups=groups, n_steps=10**6).fit(X, y)
+        for s in ("exact", "adaptive")
+    )
     assert np.abs(model.inclusion_ - exact.inclusion_).max() < 4 * model.diagnostics_.inclusion_error <= 0.02
     assert np.sqrt(np.mean((model.predict(X) - exact.predict(X)) ** 2)) < 3.5 * model.diagnostics_.mc_error
     np.testing.assert_allclose(model.coef_std_, exact.coef_std_, rtol=0.2)

@@ -194,7 +194,7 @@ def test_storage_does_not_matter(Model, shape, convert):
 @pytest.mark.parametrize("model", [*(Model() for Model in [*AVERAGES, sw.BestSubset]), sw.Lasso("theory")])
 def test_sparse_input_is_never_made_dense(model):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((4000, 15_000), density=0.004, format="csr", rng=rng)
+    X = sparse.random_array((4000, 15_000), density=0.004, format="csr", random_state=rng)
     y = 100 + 5 * X[:, :3].sum(axis=1) + 0.3 * rng.normal(size=4000)
     model.fit(X[:50, :30], y[:50])  # compile before counting
     tracemalloc.start()

@@ -42,7 +42,7 @@ def test_screening_on_rounded_columns_misses_nothing():
 
 def test_a_large_sparse_active_set_meets_its_reported_gap():
     rng = np.random.default_rng(0)
-    X = sparse.random_array((900, 2000), density=0.02, format="csr", rng=rng)
+    X = sparse.random_array((900, 2000), density=0.02, format="csr", random_state=rng)
     y = X @ rng.normal(size=2000) + 100
     path = sw.lasso_path(X, y, n_alphas=12, standardize=False)
     assert np.count_nonzero(path.coefs[:, -1]) > 600

@@ -83,7 +83,9 @@ def test_it_rivals_the_method_made_for_the_truth_and_says_which(truth):
     for seed in range(16):
         X, noise, _ = regression(1120, 150, 0, 0.4, seed=seed)
         coef = (
-            np.random.default_rng(seed).normal(size=150) / 6 if truth == "dense" else 1.0 * (np.arange(150) % 30 == 0)
+            np.random.default_rng(1000 + seed).normal(size=150) / 6
+            if truth == "dense"
+            else 1.0 * (np.arange(150) % 30 == 0)
         )
         y = X @ coef + noise
         model = sw.SparseRegressor().fit(X[:120], y[:120])

@@ -89,7 +89,8 @@ def row_labels(X: Any, y: Floats) -> Floats:
             rows = pd.DataFrame(
                 np.asarray(rows, dtype=object if isinstance(rows, list) else None).reshape(len(tied), -1)
             )
-        labels[tied] = pd.factorize(pd.util.hash_pandas_object(rows, index=False, categorize=False))[0]
+        if rows.shape[1]:  # with no columns, the candidates say what is wrong
+            labels[tied] = pd.factorize(pd.util.hash_pandas_object(rows, index=False, categorize=False))[0]
     return labels
 
 

@@ -67,9 +67,3 @@ def real(name):
     """X and y of a real data set, as arrays."""
     values = pd.read_csv(DATA / f"{name}.csv.gz").to_numpy(float)
     return np.ascontiguousarray(values[:, 1:]), values[:, 0].copy()
-
-
-def digit():
-    """The dictionary of 7,290 images, one in each column, and the image to reconstruct."""
-    images = np.load(DATA / "usps.npz")["images"].astype(float)
-    return images[1:].T.copy(), images[0]

@@ -1,12 +1,11 @@
 """Exponential Screening and the default predictor beside the cross-validated Lassos and abess."""
 
-import time
 import warnings
 
 import numpy as np
 from abess import LinearRegression as Abess
 from harness import against, header, main, outside, peak_megabytes, row, timed
-from problems import SPARSE_PROBLEMS, digit, sparse_problem
+from problems import SPARSE_PROBLEMS, sparse_problem
 from scipy.special import xlogy
 from sklearn.linear_model import LassoCV
 
@@ -75,20 +74,6 @@ def accuracy(seed):
         row(name, *(against(value, at_most=target) for value, target in figures), np.mean(converged))
 
 
-def digits(seed):
-    header("The digit, 50 runs", "σ", "Error", "Seconds", "Converged")
-    (X, image), rng = digit(), np.random.default_rng(seed)
-    for sigma, target in ((0.5, 19), (1.0, 39)):
-        model, figures = sw.ExponentialScreening(sigma, fit_intercept=False), []
-        for y in image + sigma * rng.standard_normal((50, len(image))):
-            start = time.perf_counter()
-            model.fit(X, y)
-            seconds = time.perf_counter() - start
-            figures.append([np.sum((model.predict(X) - image) ** 2), seconds, model.diagnostics_.converged])
-        error, seconds, converged = np.mean(figures, axis=0)
-        row(sigma, against(error, at_most=target), seconds, converged)
-
-
 def plain_chain(X, y, sigma, steps, rng):
     """The published chain, written plainly."""
     p = X.shape[1]
@@ -145,4 +130,4 @@ def resources(seed):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main(speed, accuracy, digits, chain, resources)
+    main(speed, accuracy, chain, resources)

@@ -21,7 +21,7 @@ def data_path(name):
 @cache
 def load(name):
     """(X, y) as a DataFrame and a Series."""
-    table = pd.read_csv(data_path(f"{name}.csv.gz"), float_precision="round_trip")
+    table = pd.read_csv(data_path(f"{name}.csv.gz"))
     return table.iloc[:, 1:], table.iloc[:, 0]
 
 

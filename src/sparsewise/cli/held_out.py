@@ -15,7 +15,7 @@ from sparsewise.cli.study import Study, fit_batch
 from sparsewise.estimators.subset import BestSubset
 from sparsewise.io import Recipe, Rows, Table
 from sparsewise.io.streaming import connected, held_out_errors
-from sparsewise.problem.folds import make_splits
+from sparsewise.problem.folds import make_splits, mean_over_folds
 from sparsewise.problem.sample import read_sample
 from sparsewise.report.summary import number
 from sparsewise.runtime.arrays import Floats, Mask
@@ -129,8 +129,7 @@ def _one_fold(
 
 def _scores(errors: pd.DataFrame, seconds: pd.DataFrame, shares: Any) -> pd.DataFrame:
     """From one row for each fold and one column for each method. The median time leaves out compilation."""
-    mean = np.average(errors, axis=0, weights=shares)
-    std_error = np.sqrt(np.average((errors - mean) ** 2, axis=0, weights=shares) / (len(errors) - 1))
+    mean, std_error = mean_over_folds(errors, shares)
     scores = pd.DataFrame({"error": mean, "std_error": std_error}, index=errors.columns)
     scores = scores.assign(r2=1 - scores["error"] / scores["error"][BASELINE], seconds=seconds.median())
     return scores.sort_values("error", kind="stable").rename_axis("method").reset_index()

@@ -18,6 +18,12 @@ _STEEPEST_FALL = 0.75  # from one penalty to the next; steps in between are chea
 _LOWEST_STEP = 1e-7  # of the largest penalty, from where the next step may go to zero
 
 
+def largest_penalty(problem: Problem, weights: Floats, positive: bool) -> float:
+    """The least λ that keeps every penalised coefficient at zero."""
+    pulls = problem.xty if positive else np.abs(problem.xty)
+    return float((pulls[weights > 0] / weights[weights > 0]).max(initial=0))
+
+
 class LassoSolver:
     """Minimises ½|y − Xβ|² + λ Σ weights_j |β_j| in working units. Each λ starts from the one before."""
 
@@ -44,8 +50,7 @@ class LassoSolver:
             batch=Residual(aligned_zeros(BATCH, rows), np.zeros((BATCH, q))),
             solved=np.zeros((BATCH, 2 * min(self.max_active, rows, p) + 80)),
         )
-        pulls = correlations if positive else np.abs(correlations)
-        self.largest_penalty = float((pulls[weights > 0] / weights[weights > 0]).max(initial=0))
+        self.largest_penalty = largest_penalty(problem, weights, positive)
         self.penalty = self.largest_penalty
 
     @property

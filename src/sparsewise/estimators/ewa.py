@@ -104,7 +104,7 @@ class LaplaceEWA(PenalisedModel):
         if self.alpha == "cv":
             alphas = penalty.grid(prepare(sample, terms), 100, None)
             self._cross_validate(sample, terms, penalty, alphas, fold_groups, rng, run.portion(0.5))
-            alpha = self.alphas_[np.argmax(self.cv_errors_ <= self.cv_errors_.min() * (1 + 1e-12))]
+            alpha = self._chosen_alpha()
         problem = prepare(sample, terms)
         mode, _, sigma = self._solve_lasso(problem, penalty, alpha, run)
         y_norm = problem.scaling.y_norm or 1.0

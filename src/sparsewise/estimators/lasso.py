@@ -116,9 +116,7 @@ class Lasso(PenalisedModel):
         if self.alpha == "cv":
             alphas = penalty.grid(prepare(sample, terms), self.n_alphas, self.alpha_ratio)
             self._cross_validate(sample, terms, penalty, alphas, fold_groups, rng, run, self.refit is True)
-            best = int(np.argmin(self.cv_errors_))
-            allowed = self.cv_errors_[best] + (self.rule == "1se") * self.cv_std_errors_[best]
-            alpha = self.alphas_[np.argmax(self.cv_errors_ <= allowed * (1 + 1e-12))]
+            alpha = self._chosen_alpha(one_standard_error=self.rule == "1se")
         problem = prepare(sample, terms)
         coefs, gap, sigma = self._solve_lasso(problem, penalty, alpha, run)
         self.dual_gap_ = float(gap * alpha_unit(problem) ** 2)

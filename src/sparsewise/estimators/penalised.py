@@ -10,7 +10,7 @@ from scipy.linalg import lstsq
 from scipy.optimize import nnls
 from sklearn.exceptions import ConvergenceWarning
 
-from sparsewise.convex.lasso import LassoSolver
+from sparsewise.convex.lasso import LassoSolver, largest_penalty
 from sparsewise.estimators.base import CrossValidatedModel
 from sparsewise.problem.folds import cross_validate, make_splits, pool_errors, reduce_splits
 from sparsewise.problem.prepare import Problem, Terms
@@ -54,10 +54,7 @@ class Penalty:
 
     def grid(self, problem: Problem, count: int, ratio: float | None) -> Floats:
         """Values of α, evenly spaced in their logarithm, from the least that keeps every coefficient zero."""
-        largest, weights = 0.0, self.weights(problem)
-        if not problem.is_empty:
-            pulls = problem.xty[weights > 0] / weights[weights > 0]
-            largest = (pulls if self.positive else np.abs(pulls)).max(initial=0) * alpha_unit(problem)
+        largest = largest_penalty(problem, self.weights(problem), self.positive) * alpha_unit(problem)
         ratio = ratio or (0.01 if problem.p >= problem.dof else 1e-4)
         return (largest * (1 + 1e-12) or 1.0) * np.geomspace(1, ratio, count)
 
@@ -80,10 +77,10 @@ def refit_support(problem: Problem, coefs: Floats, positive: bool) -> Floats:
 
     support, result = np.flatnonzero(coefs), np.zeros(len(coefs))
     if len(support):
-        gram, xty = problem.design.gram(support), problem.xty[support]
         if positive:
             result[support] = nnls(problem.design.take(support).T, problem.y)[0]
         else:
+            gram, xty = problem.design.gram(support), problem.xty[support]
             result[support] = lstsq(gram, xty, cond=1e-13, lapack_driver="gelsy")[0]
     return result
 
@@ -172,3 +169,9 @@ class PenalisedModel(CrossValidatedModel):
             )
         self.alphas_ = alphas[:count]
         self.cv_errors_, self.cv_std_errors_ = pool_errors(sample, splits, [fold[:count] for fold in errors])
+
+    def _chosen_alpha(self, one_standard_error: bool = False) -> float:
+        """The largest α whose error ties with the least, or is within its standard error."""
+        best = int(np.argmin(self.cv_errors_))
+        allowed = self.cv_errors_[best] + one_standard_error * self.cv_std_errors_[best]
+        return float(self.alphas_[np.argmax(self.cv_errors_ <= allowed * (1 + 1e-12))])

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.model_selection import check_cv
 
@@ -124,7 +125,13 @@ def cross_validate(
 
 def pool_errors(sample: Sample, splits: list[Split], errors: list[Floats]) -> tuple[Floats, Floats]:
     """The weighted mean over folds of each column of `errors`, and its standard error."""
-    share = np.array([sample.subset(split.test).total_weight for split in splits])
-    mean = np.average(errors, axis=0, weights=share)
-    spread = np.average((np.array(errors) - mean) ** 2, axis=0, weights=share)
-    return mean, np.sqrt(spread / max(len(splits) - 1, 1))
+    return mean_over_folds(errors, [sample.subset(split.test).total_weight for split in splits])
+
+
+def mean_over_folds(errors: ArrayLike, shares: ArrayLike | None) -> tuple[Floats, Floats]:
+    """The mean of folds × fits errors, with each fold weighted by its share, and its standard error."""
+    by_fold = np.asarray(errors, dtype=float)
+    weights = None if shares is None else np.asarray(shares, dtype=float)
+    mean = np.average(by_fold, axis=0, weights=weights)
+    spread = np.average((by_fold - mean) ** 2, axis=0, weights=weights)
+    return mean, np.sqrt(spread / max(len(by_fold) - 1, 1))

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import sparsewise as sw
-from sparsewise.io import sources
+from sparsewise.io import delimited
 
 
 def table(result):
@@ -16,7 +16,7 @@ def table(result):
 def test_rows_stream_through_in_order_and_match_python(shell, homes, monkeypatch):
     shell("fit homes.csv -t price --square area --save model.sw")
     homes.drop(columns="price").iloc[:, ::-1].assign(id=[f"{n:03}" for n in range(60)]).to_csv("new.csv", index=False)
-    monkeypatch.setattr(sources, "CHUNK_CHARACTERS", 500)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 500)
     result, model = shell("predict model.sw new.csv --keep id --level 0.8 --mean"), sw.load("model.sw")
     assert result.stdout.startswith("id,prediction,lower,upper\n000,")
     assert table(result)["id"].tolist() == list(range(60))

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sparsewise.io import learn_recipe, open_table, sources
+from sparsewise.io import delimited, learn_recipe, open_table, parquet
 
 
 @pytest.fixture
@@ -46,5 +46,5 @@ def learn(write):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(sources, "CHUNK_CHARACTERS", 150)
-    monkeypatch.setattr(sources, "CHUNK_CELLS", 28)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 150)
+    monkeypatch.setattr(parquet, "CHUNK_CELLS", 28)

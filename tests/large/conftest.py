@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sparsewise.io import sources
+from sparsewise.io import delimited, parquet
 
 
 @pytest.fixture
@@ -38,5 +38,5 @@ def parts(frame, tmp_path):
 
 @pytest.fixture
 def short_chunks(monkeypatch):
-    monkeypatch.setattr(sources, "CHUNK_CHARACTERS", 50_000)
-    monkeypatch.setattr(sources, "CHUNK_CELLS", 4000)
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 50_000)
+    monkeypatch.setattr(parquet, "CHUNK_CELLS", 4000)

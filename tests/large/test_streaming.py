@@ -3,11 +3,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
 import sparsewise as sw
-from sparsewise.io import Column, Recipe, learn_recipe, open_table, sources, streaming
+from sparsewise.io import Column, Recipe, learn_recipe, open_table, parquet, streaming
 from sparsewise.problem import crossproducts
 from sparsewise.problem.encoding import Encoding
 from sparsewise.problem.hashing import hashed_folds, row_keys
@@ -97,7 +98,7 @@ def test_too_many_levels_are_refused_before_reading(parts):
 
 
 def test_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "CHUNK_CELLS", 2**16)
+    monkeypatch.setattr(parquet, "CHUNK_CELLS", 2**16)
     monkeypatch.setattr(crossproducts, "_WAITING_CELLS", 2**17)
     peaks = []
     for rows in (50_000, 300_000):
@@ -110,3 +111,31 @@ def test_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch):
         tracemalloc.stop()
         assert products.n_rows == rows
     assert peaks[1] < 1.3 * peaks[0]
+
+
+@pytest.mark.parametrize("row_group_size", [700, 5000])
+def test_parquet_read_in_bands_of_columns_gives_the_same_rows(frame, tmp_path, monkeypatch, row_group_size):
+    frame = frame.assign(kind=frame["site"].astype("category"), day=pd.date_range("2020-01-01", periods=3200))
+    frame.loc[2500, "b"] = np.inf
+    frame.to_parquet(tmp_path / "table.parquet", row_group_size=row_group_size)
+    table = open_table(tmp_path / "table.parquet")
+    recipe = learn_recipe(table, "y", drop=["b"])
+    expected = recipe.load(table)
+    monkeypatch.setattr(parquet, "OPEN_CELLS", 3 * min(row_group_size, 3200))
+    pd.testing.assert_frame_equal(recipe.load(table).X, expected.X)
+    assert_allclose(recipe.load(table).y, expected.y, rtol=0)
+    frame.assign(y=1.0).to_parquet(tmp_path / "table.parquet", row_group_size=row_group_size)
+    with pytest.raises(ValueError, match="column 'b', row 2,501 of"):
+        learn_recipe(table, "y")
+
+
+def test_memory_for_parquet_does_not_grow_with_the_columns(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "CHUNK_CELLS", 2**15)
+    monkeypatch.setattr(parquet, "OPEN_CELLS", 10 * 20_000)
+    peaks = []
+    for width in (20, 100):
+        frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20_000, width))).add_prefix("x")
+        frame.to_parquet(tmp_path / "table.parquet")
+        table, before = open_table(tmp_path / "table.parquet"), pa.total_allocated_bytes()
+        peaks.append(max(pa.total_allocated_bytes() - before for _ in table.chunks(table.names)))
+    assert peaks[1] < 1.5 * peaks[0]

@@ -8,7 +8,7 @@ from sparsewise.cli.study import Study
 from sparsewise.cli.terminal import show, tell
 from sparsewise.io import Table, learn_recipe
 from sparsewise.io.atomic import atomic_write
-from sparsewise.io.models_inputs import FrameSource
+from sparsewise.io.frames import FrameSource
 from sparsewise.io.models_schema import METHODS
 
 _FOLDS = 5

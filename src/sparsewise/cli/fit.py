@@ -19,7 +19,7 @@ def run(given: SimpleNamespace) -> None:
     if given.fold_groups and not (given.report or cross_validates(model)):
         raise ValueError("--fold-groups needs folds: use it with --report, --alpha cv or --criterion cv.")
     table = open_data(given)
-    check_outputs({"--save": given.save, "--report": given.report}, [source.path for source in table.sources])
+    check_outputs({"--save": given.save, "--report": given.report}, table.paths)
     study = open_study(table, given)
     model = study.fit(name_columns(model, given, study.recipe))
     # Files come first, so that a reader who closes the pipe early loses nothing.

@@ -17,10 +17,10 @@ from sparsewise.io.atomic import atomic_write
 from sparsewise.io.cells import is_number
 from sparsewise.io.models import load_with_recipe
 from sparsewise.io.models_inputs import frames_without_recipe
-from sparsewise.io.names import find, listed
+from sparsewise.io.names import find
 from sparsewise.report.summary import printable
 from sparsewise.runtime.checks import check_number
-from sparsewise.runtime.words import counted
+from sparsewise.runtime.words import counted, quoted
 
 
 def run(given: SimpleNamespace) -> None:
@@ -30,11 +30,11 @@ def run(given: SimpleNamespace) -> None:
     if not bounded and (given.level or given.mean):
         raise ValueError("--level and --mean need a model with bounds, from --method auto or bayes.")
     table, output = open_data(given), None if given.output == "-" else given.output
-    check_outputs({"--output": output}, [given.model, *(source.path for source in table.sources)])
+    check_outputs({"--output": output}, [given.model, *table.paths])
     kept = list(dict.fromkeys(find(name_list(given.keep, table.names), table.names, "column to keep")))
     results = ["prediction", "lower", "upper"] if bounded else ["prediction"]
     if clashes := [name for name in kept if name in results]:
-        raise ValueError(f"--keep cannot copy {listed(clashes)}: the output has a column of that name.")
+        raise ValueError(f"--keep cannot copy {quoted(clashes)}: the output has a column of that name.")
     substitutions, labels, count = Substitutions(), _cells(table, kept), 0
     if recipe:
         frames = (batch.X for batch in recipe.batches(table, training=False, substitutions=substitutions))

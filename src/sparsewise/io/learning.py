@@ -15,12 +15,13 @@ from sparsewise.io import limits
 from sparsewise.io.cells import NUMBER_GAPS, is_numeric, mostly_numbers, plain_numbers, spellings
 from sparsewise.io.dates import is_dated, order_shown, share_of_dates
 from sparsewise.io.limits import check_limit
-from sparsewise.io.names import find, is_unnamed, listed
+from sparsewise.io.names import find, is_unnamed
 from sparsewise.io.recipe import Recipe
 from sparsewise.io.rows import Column, Rows, typed_rows, usable_rows
 from sparsewise.io.sources import Chunk
 from sparsewise.io.table import Table
 from sparsewise.io.tally import Tally
+from sparsewise.runtime.words import quoted
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|(sum|average|mean):?", re.IGNORECASE)
 _IDENTIFIER = "text that differs in all or nearly all rows"
@@ -99,7 +100,7 @@ def learn_recipe(
     products = _products(used, squares, interactions, tally)
     recipe = Recipe(target, used, weights, counts, products, left_out, tally.n_rows, n_read - tally.n_rows)
     if clashes := [name for name, count in Counter(recipe.feature_names).items() if count > 1]:
-        raise ValueError(f"The table already has {listed(clashes)}. Drop or rename it to add the product.")
+        raise ValueError(f"The table already has {quoted(clashes)}. Drop or rename it to add the product.")
     return recipe
 
 
@@ -110,7 +111,7 @@ def _choose(
     chosen = set(table.names if columns is None else find(columns, table.names, "chosen column"))
     dropped = set(find(drop, table.names, "column to drop"))
     if clashes := dropped.intersection(roles):
-        raise ValueError(f"Cannot drop {listed(sorted(clashes))}: it holds the target, weights or counts.")
+        raise ValueError(f"Cannot drop {quoted(sorted(clashes))}: it holds the target, weights or counts.")
     left_out = {}
     for name in table.names:
         if name in dropped:
@@ -277,7 +278,7 @@ def _products(
 ) -> tuple[tuple[str, str], ...]:
     squared, factors = _factors(columns, squares), _factors(columns, interactions)
     if others := set(squared + factors).difference(_factors(columns, True)):
-        raise ValueError(f"Only numeric predictors can be multiplied, and not {listed(sorted(others))}.")
+        raise ValueError(f"Only numeric predictors can be multiplied, and not {quoted(sorted(others))}.")
     if interactions and len(factors) < 2:
         raise ValueError("Interactions need at least two numeric columns.")
     # The square of a column of 0 and 1 is the column itself.

@@ -1,7 +1,7 @@
 """New rows for a saved model: a DataFrame for one fitted to a file, and a file for one fitted in Python."""
 
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,14 +12,15 @@ import pyarrow as pa
 
 from sparsewise.io.cells import CellError, to_numbers
 from sparsewise.io.dates import order_shown, share_of_dates
-from sparsewise.io.names import find, header_names, is_unnamed, listed, tidy
+from sparsewise.io.frames import FrameSource
+from sparsewise.io.names import find, is_unnamed, tidy
 from sparsewise.io.recipe import Recipe, Substitutions
 from sparsewise.io.rows import Column
-from sparsewise.io.sources import Chunk, Dialect, Source
+from sparsewise.io.sources import Chunk
 from sparsewise.io.table import Table
 from sparsewise.problem.encoding import Encoding
 from sparsewise.runtime.arrays import Matrix
-from sparsewise.runtime.words import counted
+from sparsewise.runtime.words import counted, quoted
 
 _MOST_DAYS = 10**6  # a larger number in a date column is a date such as 20240131
 
@@ -33,7 +34,7 @@ class RecipeEncoding(Encoding):
     def transform(self, X: Any, owner: str = "the model") -> Matrix:
         if isinstance(X, pd.DataFrame) and len(X):
             source, substitutions = FrameSource(X), Substitutions()
-            columns = tuple(replace(c, kind="number") if source.holds_days(c) else c for c in self.recipe.columns)
+            columns = tuple(replace(c, kind="number") if _holds_days(source, c) else c for c in self.recipe.columns)
             recipe = replace(self.recipe, columns=columns)
             [rows] = recipe.rows(Table([source]), training=False)
             X = recipe.prepare(rows, substitutions).X
@@ -42,28 +43,12 @@ class RecipeEncoding(Encoding):
         return super().transform(X, owner)
 
 
-class FrameSource(Source):
-    """A DataFrame as a table of one chunk."""
-
-    def __init__(self, frame: pd.DataFrame, label: str = "the DataFrame") -> None:
-        self.label, self.dialect, self.notes = label, Dialect(decimal="."), []
-        self.names = header_names([str(name) for name in frame.columns], self.label)
-        self.frame = frame.set_axis(self.names, axis=1)
-
-    def holds_days(self, column: Column) -> bool:
-        if column.kind != "date":
-            return False
-        values = self.frame[find([column.name], self.names, "column")[0]]
-        return values.dtype.kind == "f" and not (values.abs() > _MOST_DAYS).any()
-
-    def chunks(self, columns: Sequence[str], as_text: Collection[str]) -> Iterator[Chunk]:
-        cells = {}
-        for name in columns:
-            values = self.frame[name]
-            cells[name] = (
-                pa.array(values) if values.dtype.kind in "biufM" else pa.array(values.astype("string"), pa.string())
-            )
-        yield Chunk(pa.table(cells), lambda row: f"row position {row}", self.dialect)
+def _holds_days(source: FrameSource, column: Column) -> bool:
+    """Whether a column of dates has already been turned into days."""
+    if column.kind != "date":
+        return False
+    values = source.frame[find([column.name], source.names, "column")[0]]
+    return values.dtype.kind == "f" and not (values.abs() > _MOST_DAYS).any()
 
 
 def frames_without_recipe(encoding: Encoding, table: Table) -> Iterator[pd.DataFrame]:
@@ -82,11 +67,11 @@ def frames_without_recipe(encoding: Encoding, table: Table) -> Iterator[pd.DataF
     for X, _, _ in Recipe("", tuple(columns)).batches(table, training=False, substitutions=substitutions):
         if substitutions.gaps:
             raise ValueError(
-                f"There are gaps in {listed(substitutions.gaps)} of {table.label}. The model was fitted in "
+                f"There are gaps in {quoted(substitutions.gaps)} of {table.label}. The model was fitted in "
                 "Python, so it has no means to fill them with. Fill them in, or fit it with `sparsewise fit`."
             )
         for (name, _), unseen in substitutions.unseen.items():
-            raise ValueError(f"Column {name!r} has levels that the model did not see in training: {listed(unseen)}.")
+            raise ValueError(f"Column {name!r} has levels that the model did not see in training: {quoted(unseen)}.")
         for j, levels in encoding.levels.items():
             X[names[j]] = X[names[j]].cat.rename_categories(levels)
         yield X.set_axis(encoding.feature_names, axis=1)
@@ -112,4 +97,6 @@ def _number_or_date(name: str, chunk: Chunk) -> Column:
         to_numbers(cells, chunk.dialect.decimal)
         return Column(name, "number", np.nan)
     texts = [text for text in cells.cast(pa.string()).unique().to_pylist() if text]
-    return Column(name, "date" if share_of_dates(texts[:500]) >= 0.5 else "number", np.nan, (), 0, order_shown(texts))
+    return Column(
+        name, "date" if share_of_dates(texts[:500]) >= 0.5 else "number", np.nan, date_order=order_shown(texts)
+    )

@@ -1,4 +1,4 @@
-"""Column names: tidying them, finding the one that a user means and listing them in messages."""
+"""Column names: tidying them, and finding the one that a user means."""
 
 import difflib
 import re
@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from sparsewise.io.limits import MAX_COLUMNS, check_limit
-from sparsewise.runtime.words import shortened
+from sparsewise.runtime.words import quoted
 
 # What pandas and R call a column whose header cell was empty.
 _PLACEHOLDER = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")
@@ -28,7 +28,7 @@ def header_names(cells: Sequence[str], file: str) -> list[str]:
     ]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
-            f"The header of {file} repeats {listed(repeated)}. "
+            f"The header of {file} repeats {quoted(repeated)}. "
             "The table needs a header row that gives each column its own name."
         )
     return names
@@ -53,19 +53,14 @@ def find(wanted: Iterable[str], names: Sequence[str], what: str) -> list[str]:
     for name in wanted:
         matches = [name] if name in exact else [match for match in alike[_key(name)] if match not in taken]
         if len(matches) > 1:
-            raise ValueError(f"The {what} {name!r} could be any of {listed(matches)}. Give its exact name.")
+            raise ValueError(f"The {what} {name!r} could be any of {quoted(matches)}. Give its exact name.")
         if not matches:
             close = difflib.get_close_matches(_key(name), list(alike))
             nearest = [match for key in close for match in alike[key] if match not in taken]
-            hint = f"The nearest names are {listed(nearest)}" if nearest else f"There are {listed(names)}"
+            hint = f"The nearest names are {quoted(nearest)}" if nearest else f"There are {quoted(names)}"
             raise ValueError(f"The {what} {name!r} was not found. {hint}.")
         found.append(matches[0])
     return found
-
-
-def listed(names: Iterable[str], most: int = 10) -> str:
-    """Quoted names for a message, cut short when there are many."""
-    return shortened([repr(name) for name in names], most)
 
 
 def _key(name: str) -> str:

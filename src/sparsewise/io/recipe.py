@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from sparsewise.io.cells import MISSING_LEVEL
-from sparsewise.io.names import find, listed
+from sparsewise.io.names import find
 from sparsewise.io.rows import Column, Rows, typed_rows, usable_rows
 from sparsewise.io.table import Table
 from sparsewise.io.tally import Tally
-from sparsewise.runtime.words import counted, shortened
+from sparsewise.runtime.words import counted, quoted, shortened
 
 
 class Batch(NamedTuple):
@@ -35,7 +35,7 @@ class Substitutions:
 
     def notes(self) -> list[str]:
         return _gap_note(self.gaps, "with the training mean") + [
-            f"Column {name!r} has levels not seen in training: {listed(levels)} "
+            f"Column {name!r} has levels not seen in training: {quoted(levels)} "
             f"({counted(levels.total(), 'row')}). They were read as {fill!r}, its commonest level."
             for (name, fill), levels in self.unseen.items()
         ]
@@ -162,17 +162,17 @@ class Recipe:
             also = f" or with {weighting!r} at 0" if weighting else ""
             notes.append(f"Left out {counted(self.n_skipped, 'row')} with no value of {self.target!r}{also}.")
         for reason in dict.fromkeys(self.left_out.values()):
-            notes.append(f"Left out {listed(n for n, why in self.left_out.items() if why == reason)}: {reason}.")
+            notes.append(f"Left out {quoted(n for n, why in self.left_out.items() if why == reason)}: {reason}.")
         texts = [column for column in self.columns if column.kind == "text"]
         numeric_gaps = Counter({column.name: column.gaps for column in self.columns if column.kind != "text"})
         notes += _gap_note(numeric_gaps, "with the training mean")
         notes += _gap_note(Counter({text.name: text.gaps for text in texts}), f"with the level {MISSING_LEVEL!r}")
         if dates := [column.name for column in self.columns if column.kind == "date"]:
-            notes.append(f"Read {listed(dates)} as days since 1970-01-01.")
+            notes.append(f"Read {quoted(dates)} as days since 1970-01-01.")
         for text in texts:
             folded = Counter(map(_bare, text.levels))
             if twins := [level for level in text.levels if folded[_bare(level)] > 1]:
-                notes.append(f"In {text.name!r}, levels that differ only in case or form stay apart: {listed(twins)}.")
+                notes.append(f"In {text.name!r}, levels that differ only in case or form stay apart: {quoted(twins)}.")
         return notes
 
     def to_json(self) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import errno
 import glob
 import os
 import shutil
@@ -17,9 +18,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from sparsewise.io.dates import DATE_ORDERS
-from sparsewise.io.names import listed
-from sparsewise.io.sources import Chunk, Dialect, Source, open_source
+from sparsewise.io.delimited import Delimited
+from sparsewise.io.parquet import Parquet
+from sparsewise.io.sheets import Sheet
+from sparsewise.io.sources import Chunk, Dialect, Source
 from sparsewise.runtime.checks import check_choice
+from sparsewise.runtime.words import quoted
 
 Location = str | os.PathLike[str]
 
@@ -32,12 +36,13 @@ class Table:
         first = self.sources[0]
         self.names = first.names
         self.label = first.label if len(sources) == 1 else f"the {len(sources):,} files"
+        self.paths = [source.path for source in sources if source.path]
         self.notes = [note for source in sources for note in source.notes]
         for source in self.sources[1:]:
             if different := set(source.names).symmetric_difference(self.names):
                 raise ValueError(
                     f"{first.label} and {source.label} must have the same columns, "
-                    f"but only one of them has {listed(sorted(different))}."
+                    f"but only one of them has {quoted(sorted(different))}."
                 )
 
     def split(self) -> list["Table"]:
@@ -123,7 +128,7 @@ def _open(name: str, dialect: Dialect) -> Source:
     label = "standard input" if name == "-" else name
     with _reading(label, dialect):
         if name != "-" and os.path.isfile(name):
-            return open_source(Path(name).absolute(), label, dialect)
+            return _reader_for(Path(name).absolute(), label, dialect)
         # A pipe can be read only once and a fit takes two passes, so it is copied to disk.
         folder = tempfile.TemporaryDirectory(prefix="sparsewise-")
         path = Path(folder.name, "table")
@@ -133,12 +138,23 @@ def _open(name: str, dialect: Dialect) -> Source:
         ):
             shutil.copyfileobj(pipe, copy)
         try:
-            source = open_source(path, label, dialect)
+            source = _reader_for(path, label, dialect)
         except BaseException:
             folder.cleanup()
             raise
         weakref.finalize(source, folder.cleanup)
         return source
+
+
+def _reader_for(path: Path, label: str, dialect: Dialect) -> Source:
+    """The source for a file, by its first bytes: standard input has no extension to go by."""
+    with path.open("rb") as file:
+        start = file.read(5)
+    if start == b"PAR1\x15":
+        return Parquet(path, label, dialect)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return Sheet(path, label, dialect)
+    return Delimited(path, label, dialect)
 
 
 @contextmanager
@@ -154,4 +170,9 @@ def _reading(label: str, dialect: Dialect) -> Iterator[None]:
     except csv.Error as error:
         raise ValueError(f"Cannot read {label}: {error}. Look for an unclosed quotation mark.") from None
     except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise ValueError(
+                f"Reading {label} needs more room in the temporary folder {tempfile.gettempdir()}. "
+                "Set TMPDIR to a folder with more."
+            ) from None
         raise ValueError(f"Cannot read {label}: {getattr(error, 'strerror', None) or error}.") from None

@@ -1,6 +1,6 @@
 """Counts and lists, as messages and summaries word them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def counted(count: float, noun: str) -> str:
@@ -9,3 +9,8 @@ def counted(count: float, noun: str) -> str:
 
 def shortened(items: Sequence[str], most: int = 10) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def quoted(names: Iterable[str], most: int = 10) -> str:
+    """Names for a message, each as it could be typed."""
+    return shortened([repr(name) for name in names], most)

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import sparsewise as sw
+from sparsewise.io import streaming
+from sparsewise.io.cluster import connected
 
 
 def errors(result):
@@ -47,11 +49,13 @@ def test_steps_reach_the_methods_that_sample(shell):
     assert "--steps does not apply" in shell.error("compare homes.csv -t price -m lasso --steps 4")
 
 
-def test_a_scheduler_gives_the_same_errors(shell, homes):
+def test_a_scheduler_gives_the_same_results(shell, homes, monkeypatch):
+    dask = pytest.importorskip("dask")
     distributed = pytest.importorskip("distributed")
     homes[:25].to_parquet("a.parquet")
     homes[25:].to_parquet("b.parquet")
     line = "compare *.parquet -t price -m lasso --folds 3"
+    setting = dask.config.get("scheduler", None)
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
@@ -59,6 +63,14 @@ def test_a_scheduler_gives_the_same_errors(shell, homes):
             errors(shell.json(line))
         )
         assert any("_one_fold" in str(entry) for entry in cluster.scheduler.transition_log)
+        with connected(cluster.scheduler_address):
+            assert dask.config.get("scheduler", None) == setting
+        monkeypatch.setattr(streaming, "LARGE_CELLS", 0)
+        line = "fit *.parquet -t price -m lasso --drop district --fold-groups age --report page.html"
+        remote, here = shell.json(f"{line} --scheduler {cluster.scheduler_address}"), shell.json(line)
+        assert any("cross-products" in note for note in remote["notes"])
+        assert remote["coefficients"] == pytest.approx(here["coefficients"])
+    assert dask.config.get("scheduler", None) == setting
 
 
 def test_the_demo_writes_only_what_is_asked_for(shell):

@@ -1,10 +1,11 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import sparsewise as sw
-from sparsewise.cli.terminal import in_shell_terms
+from sparsewise.cli.shell_terms import in_shell_terms
 from sparsewise.io import streaming
 
 FIT = "fit homes.csv --target price"
@@ -73,6 +74,28 @@ def test_large_files_are_reduced_to_the_same_fit(shell, homes, monkeypatch):
     assert "cross-products" in result["notes"][-1]
     assert coefs(result) == pytest.approx(coefs(expected))
     assert [row["method"] for row in result["held_out"]] == ["bayes", "mean only"]
+
+
+def test_fold_groups_give_a_large_file_the_folds_of_a_loaded_one(shell, monkeypatch):
+    rng = np.random.default_rng(0)
+    patient = rng.integers(0, 1500, 4000)
+    X = rng.normal(size=(1500, 3))[patient] + rng.normal(0, 0.1, (4000, 3))
+    frame = pd.DataFrame(X, columns=list("abc")).assign(patient=patient, y=X[:, 0] + rng.normal(size=1500)[patient])
+    frame.to_csv("visits.csv", index=False)
+    lines = [f"{command} visits.csv -t y -m lasso --fold-groups patient --seed 3" for command in ("fit", "compare")]
+    loaded_fit, loaded_scores = map(shell.json, lines)
+    monkeypatch.setattr(streaming, "LARGE_CELLS", 0)
+    fit, scores = map(shell.json, lines)
+    assert any("cross-products" in note for note in fit["notes"])
+    assert list(fit["coefficients"]) == list("abc")
+    assert fit["alpha"] == pytest.approx(loaded_fit["alpha"])
+    # The mean has nothing to tune, so its error depends on the outer folds alone.
+    for key in ("error", "std_error"):
+        assert scores["methods"][-1][key] == pytest.approx(loaded_scores["methods"][-1][key], rel=1e-9)
+
+    frame.assign(patient="one").to_csv("visits.csv", index=False)
+    for line in lines:
+        assert "'patient' fall into too few folds" in shell.error(line)
 
 
 def test_names_stay_text_in_the_terminal_and_the_report(shell, homes):

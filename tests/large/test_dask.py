@@ -96,11 +96,11 @@ def test_files_are_read_by_the_workers(client, parts):
     errors = streaming.held_out_errors(models, table, recipe, 3).errors
     with pytest.MonkeyPatch.context() as patch:
         patch.delattr(type(table), "chunks")  # so that this process cannot read any rows
-        assert streaming.learn_recipe_on(address, table, "y", counts="times") == recipe
+        assert learn_recipe(table, "y", counts="times", scheduler=address) == recipe
         products = streaming.reduce_table(table, recipe, scheduler=address)
         assert_allclose(streaming.held_out_errors(models, table, recipe, 3, scheduler=address).errors, errors)
         with pytest.raises(ValueError, match=r"target column 'site', row \d+ of .*parquet"):
-            streaming.learn_recipe_on(address, table, "site")
+            learn_recipe(table, "site", scheduler=address)
     assert_allclose(sw.Lasso().fit(products).cv_errors_, expected.cv_errors_, rtol=1e-7)
 
 
@@ -138,4 +138,4 @@ def test_a_scheduler_with_no_workers_is_refused(parts):
         distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster,
         pytest.raises(ValueError, match="has no workers"),
     ):
-        streaming.learn_recipe_on(cluster.scheduler_address, open_table(parts), "y")
+        learn_recipe(open_table(parts), "y", scheduler=cluster.scheduler_address)

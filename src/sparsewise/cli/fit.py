@@ -3,11 +3,12 @@
 from types import SimpleNamespace
 
 from sparsewise.cli.held_out import cross_validate
-from sparsewise.cli.methods import cross_validates, make_model, name_columns
+from sparsewise.cli.methods import make_model, name_columns
 from sparsewise.cli.paths import check_outputs
 from sparsewise.cli.results import model_json, save_model, top_models_text, write_report
-from sparsewise.cli.study import open_data, open_study
-from sparsewise.cli.terminal import in_shell_terms, show, show_json, tell
+from sparsewise.cli.shell_terms import in_shell_terms
+from sparsewise.cli.study import cross_validates, open_data, open_study
+from sparsewise.cli.terminal import show, show_json, tell
 from sparsewise.report.summary import Summary
 
 REPORT_FOLDS = 5

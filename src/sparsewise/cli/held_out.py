@@ -14,7 +14,9 @@ from sklearn.dummy import DummyRegressor
 from sparsewise.cli.study import Study, fit_batch
 from sparsewise.estimators.subset import BestSubset
 from sparsewise.io import Recipe, Rows, Table
-from sparsewise.io.streaming import connected, held_out_errors
+from sparsewise.io.cluster import connected, joblib_on
+from sparsewise.io.reduced_folds import score_folds
+from sparsewise.io.reduction import Reduction
 from sparsewise.problem.folds import make_splits, mean_over_folds
 from sparsewise.problem.sample import read_sample
 from sparsewise.report.summary import number
@@ -67,9 +69,11 @@ def cross_validate(
 
 
 def _from_cross_products(study: Study, models: dict[str, Any], folds: int, seed: int) -> HeldOut:
-    parts = held_out_errors(list(models.values()), study.table, study.recipe, folds, seed, study.scheduler)
-    errors, seconds = (pd.DataFrame(part.T, columns=list(models)) for part in parts)
-    return HeldOut(_scores(errors, seconds, None), len(errors), {})
+    reduction = Reduction(study.recipe, folds, seed, study.fold_column)
+    with connected(study.scheduler) as client:
+        found = score_folds(list(models.values()), study.table, reduction, client)
+    errors, seconds = (pd.DataFrame(values.T, columns=list(models)) for values in (found.errors, found.seconds))
+    return HeldOut(_scores(errors, seconds, found.weights), len(errors), {})
 
 
 def _from_rows(study: Study, models: dict[str, Any], folds: int, seed: int, jobs: int | None) -> HeldOut:
@@ -83,11 +87,7 @@ def _from_rows(study: Study, models: dict[str, Any], folds: int, seed: int, jobs
     parts = list(study.recipe.rows(study.table))
     tasks = (joblib.delayed(_one_fold)(models, study.table, study.recipe, parts, test, groups) for test in tests)
     outcomes: list[dict[str, _Outcome]] = []
-    with (
-        connected(study.scheduler) as client,
-        joblib.parallel_config("dask", client=client, n_jobs=-1) if client else joblib.parallel_config(n_jobs=jobs),
-        Run(progress="auto") as run,
-    ):
+    with joblib_on(study.scheduler, jobs), Run(progress="auto") as run:
         for outcome in joblib.Parallel(return_as="generator")(tasks):
             outcomes.append(outcome)
             run.show("Cross-validating", len(outcomes) / len(tests))

@@ -4,15 +4,16 @@ from types import SimpleNamespace
 from typing import Any
 
 import sparsewise
-from sparsewise.cli.study import name_list
+from sparsewise.cli.shell_terms import PARAMETER_OF
+from sparsewise.cli.study import cross_validates, name_list
 from sparsewise.io import Recipe
 from sparsewise.io.models_schema import METHODS
 
-_OWN_OPTIONS = {
-    **{name: name for name in ("sigma", "prior", "temperature", "sampler", "burn_in", "criterion", "size", "max_size")},
-    **{name: name for name in ("alpha", "rule", "refit", "positive", "tau", "cv", "coef_prior", "g", "model_prior")},
-    **{"steps": "n_steps", "k": "K", "group": "groups"},
-}
+# The options that only some methods take.
+_OWN_OPTIONS = (
+    *("sigma", "prior", "temperature", "sampler", "steps", "burn_in", "group", "criterion", "size", "max_size", "k"),
+    *("alpha", "rule", "refit", "positive", "tau", "cv", "coef_prior", "g", "model_prior"),
+)
 _WORD_OR_NUMBERS = ("alpha", "prior", "model_prior")
 
 
@@ -21,20 +22,23 @@ def make_model(method: str, given: SimpleNamespace) -> Any:
     model = _estimator(method)
     chosen = {name: value for name in _OWN_OPTIONS if (value := getattr(given, name, None)) is not None}
     chosen = {name: value for name, value in chosen.items() if value is not False}
-    for name in chosen:
-        if _OWN_OPTIONS[name] not in model.get_params():
-            others = ", ".join(other for other in METHODS if _OWN_OPTIONS[name] in _estimator(other).get_params())
+    for name, value in chosen.items():
+        parameter = PARAMETER_OF.get(name, name)
+        if parameter not in model.get_params():
+            others = ", ".join(other for other in METHODS if parameter in _estimator(other).get_params())
             raise ValueError(f"--{name.replace('_', '-')} does not apply to --method {method}. It is for: {others}.")
+        model.set_params(**{parameter: _parse(value) if name in _WORD_OR_NUMBERS else value})
+    if given.seed < 0:
+        raise ValueError("--seed must be at least 0.")
+    if given.jobs == 0:
+        raise ValueError("--jobs must not be 0. Use -1 for all.")
     model.set_params(
-        **{_OWN_OPTIONS[name]: _parse(value) if name in _WORD_OR_NUMBERS else value for name, value in chosen.items()},
         fit_intercept=not given.no_intercept,
         standardize=not given.no_standardize,
         random_state=given.seed,
         n_jobs=given.jobs,
         **({} if given.max_time is None else {"max_time": given.max_time}),
     )
-    if given.seed < 0 or given.jobs == 0:
-        raise ValueError("--seed must be at least 0." if given.jobs != 0 else "--jobs must not be 0. Use -1 for all.")
     model._check_parameters()
     _refuse_idle_options(model, chosen)
     return model
@@ -50,11 +54,6 @@ def name_columns(model: Any, given: SimpleNamespace, recipe: Recipe) -> Any:
             if groups.setdefault(name, label) != label:
                 raise ValueError(f"--group puts {name!r} in two groups.")
     return model.set_params(groups=groups) if groups else model
-
-
-def cross_validates(model: Any) -> bool:
-    """Whether the model's own fit makes folds."""
-    return "cv" in (getattr(model, "alpha", None), getattr(model, "criterion", None))
 
 
 def _estimator(method: str) -> Any:

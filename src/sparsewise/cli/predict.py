@@ -11,14 +11,13 @@ import pyarrow as pa
 
 from sparsewise.cli.paths import check_outputs
 from sparsewise.cli.study import name_list, open_data
-from sparsewise.cli.terminal import tell
+from sparsewise.cli.terminal import harmless, tell
 from sparsewise.io import Substitutions, Table
 from sparsewise.io.atomic import atomic_write
 from sparsewise.io.cells import is_number
 from sparsewise.io.models import load_with_recipe
 from sparsewise.io.models_inputs import frames_without_recipe
 from sparsewise.io.names import find
-from sparsewise.report.summary import printable
 from sparsewise.runtime.checks import check_number
 from sparsewise.runtime.words import counted, quoted
 
@@ -65,5 +64,5 @@ def _cells(table: Table, names: list[str]) -> Iterator[tuple[str, ...]]:
 
 def _inert(text: str) -> str:
     """The text in a form that neither a spreadsheet nor a terminal will run."""
-    text = text if text.isprintable() else "\n".join(map(printable, text.split("\n")))
+    text = text if text.isprintable() else harmless(text)
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number(text.strip()) else text

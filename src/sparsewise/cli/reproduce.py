@@ -29,11 +29,9 @@ def reproduce(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
 ) -> None:
     """Rerun an experiment of the talks, and write its figures and its table beside the published one."""
-    from joblib import parallel_config
-
     from sparsewise.experiments.images import load_images
     from sparsewise.experiments.trials import Trials
-    from sparsewise.io.streaming import connected
+    from sparsewise.io.cluster import joblib_on
 
     experiment = import_module(f"sparsewise.experiments.{Experiment(name).value}")
     trials, inputs = Trials(runs or experiment.RUNS, seed, -1 if scheduler else jobs), []
@@ -46,7 +44,7 @@ def reproduce(
     output = output.expanduser()
     output.mkdir(parents=True, exist_ok=True)
     TemporaryFile(dir=output).close()  # a folder that cannot be written fails now, and not after the work
-    with connected(scheduler) as client, parallel_config(**{"backend": "dask", "client": client} if client else {}):
+    with joblib_on(scheduler, jobs):
         result = experiment.run(trials, *inputs)
     show(result.markdown())
     tell(*(f"Wrote {path}" for path in result.write(output, name)))

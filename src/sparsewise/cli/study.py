@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from sparsewise.io import Batch, Column, Recipe, Table, open_table
+from sparsewise.io import Batch, Recipe, Table, learn_recipe, open_table
 from sparsewise.io.names import find, tidy
-from sparsewise.io.streaming import is_large, learn_recipe_on, reduce_table
+from sparsewise.io.reduced_folds import too_few_folds
+from sparsewise.io.streaming import is_large, reduce_table
+from sparsewise.problem.crossproducts import DEFAULT_FOLDS
 
 
 @dataclass
@@ -32,8 +34,9 @@ class Study:
     def fold_groups(self) -> np.ndarray | None:
         if self.fold_column is None:
             return None
-        labels = replace(self.recipe, columns=(Column(self.fold_column, "text"),))
-        return np.concatenate([np.asarray(rows.texts[self.fold_column]) for rows in labels.rows(self.table)])
+        without_predictors = replace(self.recipe, columns=())
+        parts = without_predictors.rows(self.table, fold_column=self.fold_column)
+        return np.concatenate([np.asarray(rows.fold_groups) for rows in parts])
 
     def notes(self) -> list[str]:
         reduced = ["The table is large, so its rows were reduced to cross-products as they were read."]
@@ -44,10 +47,18 @@ class Study:
         return {"target": self.recipe.target, "n_rows": self.recipe.n_rows, "notes": self.notes()}
 
     def fit(self, model: Any) -> Any:
-        if self.large:
-            folds = getattr(model, "cv", 10)
-            return model.fit(reduce_table(self.table, self.recipe, folds, model.random_state, self.scheduler))
-        return fit_batch(model, self.batch, self.fold_groups)
+        if not self.large:
+            return fit_batch(model, self.batch, self.fold_groups)
+        folds = getattr(model, "cv", DEFAULT_FOLDS)
+        products = reduce_table(self.table, self.recipe, folds, model.random_state, self.scheduler, self.fold_column)
+        if cross_validates(model) and len(products.factors) < 2:
+            raise too_few_folds(self.table, self.fold_column)
+        return model.fit(products)
+
+
+def cross_validates(model: Any) -> bool:
+    """Whether the model's own fit makes folds."""
+    return "cv" in (getattr(model, "alpha", None), getattr(model, "criterion", None))
 
 
 def fit_batch(model: Any, batch: Batch, fold_groups: np.ndarray | None) -> Any:
@@ -77,13 +88,12 @@ def open_study(table: Table, given: SimpleNamespace) -> Study:
         "squares": given.squares or name_list(given.square, names) or False,
         "interactions": given.interactions or name_list(given.interact, names) or False,
     }
-    recipe = learn_recipe_on(given.scheduler, table, given.target, **options)
+    recipe = learn_recipe(table, given.target, scheduler=given.scheduler, **options)
     if recipe.n_rows < 2:
         raise ValueError(f"Only one row of {table.label} can be used, and a fit needs at least two.")
-    study = Study(table, recipe, given.scheduler, fold_column)
-    if fold_column and study.large:
-        raise ValueError("--fold-groups needs a table that fits in memory. Use fewer rows or columns.")
-    return study
+    if fold_column:
+        recipe = replace(recipe, left_out=recipe.left_out | {fold_column: "its labels only set the folds"})
+    return Study(table, recipe, given.scheduler, fold_column)
 
 
 def name_list(values: list[str] | None, names: Collection[str]) -> list[str]:

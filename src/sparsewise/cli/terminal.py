@@ -4,7 +4,6 @@ import functools
 import io
 import json
 import math
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,19 +12,7 @@ from typing import Any
 
 import typer
 
-_OPTION_FOR = {"n_jobs": "jobs", "random_state": "seed", "n_steps": "steps", "sample_weight": "weights", "K": "k"}
-_COMPOUND = (
-    "max_time|max_size|burn_in|n_steps|n_jobs|random_state|coef_prior|model_prior|n_alphas|alpha_ratio|"
-    "penalty_factor|sample_weight|fold_groups|date_order"
-)
-# These are also plain words, so they count as parameters only where a message treats them as such.
-_PLAIN = "alpha|sigma|size|prior|criterion|temperature|sampler|rule|tau|delta|tol|cv|g|K|level|decimal|separator|refit"
-_PARAMETER = re.compile(
-    r"""(?<!\w)'[^']*'|"[^"]*"|"""  # the user's own text, which is left as it is
-    rf"(?<![\w/.-])(?:(?P<compound>{_COMPOUND})(?![\w/-]|\.\w)"
-    rf"|(?P<plain>(?:{_PLAIN})(?==| must | applies | gives )|(?<=Give )sigma))(?P<equals>=)?"
-    r"|the (?P<reader>encoding|decimal|date order|categories) option"
-)
+from sparsewise.cli.shell_terms import in_shell_terms
 
 
 def accept_any_character() -> None:
@@ -37,7 +24,7 @@ def accept_any_character() -> None:
 
 def show(*blocks: str) -> None:
     """Results, on standard output."""
-    print("\n\n".join(map(_harmless, filter(None, blocks))))
+    print("\n\n".join(map(harmless, filter(None, blocks))))
 
 
 def show_json(result: dict[str, Any]) -> None:
@@ -47,20 +34,7 @@ def show_json(result: dict[str, Any]) -> None:
 def tell(*lines: str) -> None:
     """Anything that is not a result, on standard error."""
     for line in lines:
-        print(_harmless(line), file=sys.stderr)
-
-
-def in_shell_terms(message: str) -> str:
-    """A message of the library on one line, naming options where it named parameters."""
-
-    def option(match: re.Match[str]) -> str:
-        name = match["compound"] or match["plain"] or match["reader"]
-        if name is None:
-            return match[0]
-        return "--" + re.sub("[_ ]", "-", _OPTION_FOR.get(name, name)) + " " * bool(match["equals"])
-
-    message = re.sub(r"n_samples=([\d,]*\d)", r"\1 rows", " ".join(message.splitlines()))
-    return _PARAMETER.sub(option, message.replace(", or None;", ";").replace("n_features=", ""))
+        print(harmless(line), file=sys.stderr)
 
 
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
@@ -115,7 +89,8 @@ def _compile_notice() -> Iterator[None]:
         yield
 
 
-def _harmless(text: str) -> str:
+def harmless(text: str) -> str:
+    """The text with its line breaks kept, and its other control characters spelt out."""
     from sparsewise.report.summary import printable
 
     return "\n".join(map(printable, text.split("\n")))

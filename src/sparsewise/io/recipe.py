@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sparsewise.io.cells import MISSING_LEVEL
+from sparsewise.io.cells import MISSING_LEVEL, to_levels
 from sparsewise.io.names import find
-from sparsewise.io.rows import Column, Rows, typed_rows, usable_rows
+from sparsewise.io.rows import Column, Roles, Rows, typed_rows, usable_rows
 from sparsewise.io.table import Table
 from sparsewise.io.tally import Tally
 from sparsewise.runtime.words import counted, quoted, shortened
@@ -65,6 +65,10 @@ class Recipe:
         return [column.name for column in self.columns] + products
 
     @property
+    def roles(self) -> Roles:
+        return Roles(self.target, self.weights, self.counts)
+
+    @property
     def weight_kind(self) -> str:
         """The estimators' `weight_kind` that goes with the weights."""
         return "frequency" if self.counts else "relative" if self.weights else "auto"
@@ -73,20 +77,26 @@ class Recipe:
         """The columns of X that a user means by `names`, such as those to force in."""
         return find(names, self.feature_names, "predictor")
 
-    def rows(self, table: Table, *, training: bool = True) -> Iterator[Rows]:
-        """Typed rows, chunk by chunk. Unless `training`, every row is kept and no target is needed."""
-        roles = [self.target, self.weights or self.counts] if training else []
-        wanted = [column.name for column in self.columns] + [name for name in roles if name]
+    def rows(self, table: Table, *, training: bool = True, fold_column: str | None = None) -> Iterator[Rows]:
+        """Typed rows, chunk by chunk. Unless `training`, every row is kept and no target is needed.
+
+        The labels in `fold_column` become the rows' `fold_groups`.
+        """
+        labels = [fold_column] if fold_column else []
+        roles = self.roles.names if training else []
+        wanted = list(dict.fromkeys([column.name for column in self.columns] + roles + labels))
         found = find(wanted, table.names, "column")
-        as_text = {name for name, column in zip(found, self.columns, strict=False) if column.kind == "text"}
+        texts = {column.name for column in self.columns if column.kind == "text"}.union(labels)
+        as_text = {name for name, own_name in zip(found, wanted, strict=True) if own_name in texts}
         for chunk in table.chunks(found, as_text):
             if found != wanted:
                 chunk = replace(chunk, cells=chunk.cells.rename_columns(wanted))
             y = weights = None
             if training:
-                chunk, y, weights = usable_rows(chunk, self.target, self.weights, self.counts)
+                chunk, y, weights = usable_rows(chunk, self.roles)
             if chunk.cells.num_rows:
-                yield typed_rows(chunk, self.columns, y, weights)
+                groups = np.asarray(to_levels(chunk.cells[fold_column])) if fold_column else None
+                yield replace(typed_rows(chunk, self.columns, y, weights), fold_groups=groups)
 
     def relearn(self, parts: Iterable[Rows]) -> "Recipe":
         """The same columns, with means and levels from these rows alone, as a fold needs."""
@@ -126,11 +136,11 @@ class Recipe:
         """Prepared rows in bounded memory, in the order of the table."""
         return (self.prepare(rows, substitutions) for rows in self.pieces(table, training=training))
 
-    def pieces(self, table: Table, *, training: bool = True) -> Iterator[Rows]:
+    def pieces(self, table: Table, *, training: bool = True, fold_column: str | None = None) -> Iterator[Rows]:
         """Typed rows, in runs short enough to be prepared in bounded memory."""
         # Products multiply the width of a chunk, so it is prepared in as many pieces.
         pieces = 1 + len(self.products) // len(self.columns)
-        for rows in self.rows(table, training=training):
+        for rows in self.rows(table, training=training, fold_column=fold_column):
             size = max(math.ceil(len(rows) / pieces), 100)
             for start in range(0, len(rows), size):
                 yield rows.take(slice(start, start + size))
@@ -155,7 +165,7 @@ class Recipe:
         notes = [f"Used {counted(self.n_rows, 'row')} and {counted(len(self.columns), 'column')}."]
         if self.products:
             notes.append(f"Added {counted(len(self.products), 'column')} of squares or interactions.")
-        weighting = self.weights or self.counts
+        weighting = self.roles.weighting
         if weighting:
             notes.append(f"Took {'counts' if self.counts else 'weights'} from {weighting!r}.")
         if self.n_skipped:

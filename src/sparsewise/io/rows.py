@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,22 @@ class Column:
     date_order: str | None = None
 
 
+class Roles(NamedTuple):
+    """The columns that training needs beside the predictors."""
+
+    target: str
+    weights: str | None = None
+    counts: str | None = None
+
+    @property
+    def weighting(self) -> str | None:
+        return self.weights or self.counts
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self if name]
+
+
 @dataclass(frozen=True)
 class Rows:
     """Rows before anything learnt is applied: NaN for gaps, and whatever levels occur."""
@@ -35,6 +52,7 @@ class Rows:
     texts: dict[str, pd.Categorical]
     y: np.ndarray | None = None
     weights: np.ndarray | None = None
+    fold_groups: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -44,25 +62,22 @@ class Rows:
         return Rows(
             self.numbers.iloc[rows],
             {name: levels[rows] for name, levels in self.texts.items()},
-            None if self.y is None else self.y[rows],
-            None if self.weights is None else self.weights[rows],
+            *(None if values is None else values[rows] for values in (self.y, self.weights, self.fold_groups)),
         )
 
 
-def usable_rows(
-    chunk: Chunk, target: str, weights: str | None, counts: str | None
-) -> tuple[Chunk, np.ndarray, np.ndarray | None]:
+def usable_rows(chunk: Chunk, roles: Roles) -> tuple[Chunk, np.ndarray, np.ndarray | None]:
     """The rows that have a target and a positive weight, with those targets and weights."""
-    with _naming_the_cell(chunk, target, "target column"):
-        y = to_numbers(chunk.cells[target], chunk.dialect.decimal)
+    with _naming_the_cell(chunk, roles.target, "target column"):
+        y = to_numbers(chunk.cells[roles.target], chunk.dialect.decimal)
     keep = ~np.isnan(y)
-    name = weights or counts
+    name = roles.weighting
     if name is None:
         return chunk.take(keep), y[keep], None
-    with _naming_the_cell(chunk, name, "counts column" if counts else "weights column"):
+    with _naming_the_cell(chunk, name, "counts column" if roles.counts else "weights column"):
         values = to_numbers(chunk.cells[name], chunk.dialect.decimal)
         refuse(keep & ~(values >= 0), "must be a number of at least 0")
-        if counts:
+        if roles.counts:
             refuse(keep & (values % 1 > 0), "is not a whole number. Use the column as weights instead")
     keep &= values > 0
     return chunk.take(keep), y[keep], values[keep]

@@ -24,8 +24,10 @@ from sparsewise.problem.sample import (
 )
 from sparsewise.runtime.arrays import Floats, Ints, Matrix
 from sparsewise.runtime.checks import check_choice, check_flag, check_number
+from sparsewise.runtime.words import counted
 
 MAX_CELLS = 250_000_000  # folds × columns², which is 2 GB
+DEFAULT_FOLDS = 10
 MAX_FOLDS = 1000
 _TILE_CELLS = 2**18
 _WAITING_CELLS = 2**22  # over all folds
@@ -41,7 +43,7 @@ def check_width(columns: int, folds: int) -> None:
         fewer = "Use fewer folds or columns" if folds > 1 else "Use fewer columns"
         raise ValueError(
             f"There are {columns:,} columns, counting each level of a text column, and the limit for cross-products "
-            f"in {folds} fold{'s' * (folds > 1)} is {max_columns(folds):,}. {fewer}, or fit the rows in memory, "
+            f"in {counted(folds, 'fold')} is {max_columns(folds):,}. {fewer}, or fit the rows in memory, "
             "where wide and sparse data need no cross-products."
         )
 
@@ -68,7 +70,7 @@ class CrossProducts(Reduced):
     ['sex', 'bmi', 'bp', 's3', 's5']
     """
 
-    def __init__(self, folds: int = 10, random_state: int = 0, weight_kind: str = "auto") -> None:
+    def __init__(self, folds: int = DEFAULT_FOLDS, random_state: int = 0, weight_kind: str = "auto") -> None:
         check_number("folds", folds, at_least=1, below=MAX_FOLDS + 1, whole=True)
         check_number("random_state", random_state, at_least=0, whole=True)
         check_choice("weight_kind", weight_kind, WEIGHT_KINDS)
@@ -82,7 +84,7 @@ class CrossProducts(Reduced):
 
     @classmethod
     def from_chunks(cls, chunks: Iterable[Sequence[Any]], **options: Any) -> Self:
-        """Accumulate ``(X, y)`` or ``(X, y, sample_weight)`` tuples. `options` are the constructor's."""
+        """Accumulate tuples of the arguments of `add`, such as ``(X, y)``. `options` are the constructor's."""
         products = cls(**options)
         for chunk in chunks:
             products.add(*chunk)
@@ -207,8 +209,8 @@ class CrossProducts(Reduced):
                 f"weight_kind is {weight_kind!r}, but the cross-products were made with {self.weight_kind!r}."
             )
         kind = kinds.pop() if kinds else guess_weight_kind(self._whole_weights, weight / self.n_rows)
-        counted = [replace(f, count=f.weight) if kind == "frequency" else f for f in factors.values()]
-        return stack_factors(self.encoding, counted, self.squared, list(factors))[0]
+        with_counts = [replace(f, count=f.weight) if kind == "frequency" else f for f in factors.values()]
+        return stack_factors(self.encoding, with_counts, self.squared, list(factors))[0]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_factors": self.factors, "_waiting": {}}

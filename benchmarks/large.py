@@ -1,6 +1,6 @@
 """A fit from the shell to files larger than it may hold: python benchmarks/large.py
 
-ROWS sets the number of rows. Ten million need 10 GB in the temporary folder for Parquet, and then 8 GB for CSV.
+ROWS and WIDTH set the shape. Ten million by 100 need 10 GB in the temporary folder for Parquet, and then 8 GB for CSV.
 """
 
 import json
@@ -18,7 +18,7 @@ import pyarrow.parquet
 from harness import ONE_THREAD, against, header, main, row
 
 ROWS = int(float(os.environ.get("ROWS", "1e7")))
-COLUMNS = 100
+COLUMNS = int(os.environ.get("WIDTH", "100"))
 TRUTH = np.r_[np.ones(5), np.zeros(COLUMNS - 5)]
 READ = """
 import sys

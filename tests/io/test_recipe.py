@@ -168,3 +168,8 @@ def test_hitters_as_published():
     X, _, _ = recipe.load(table)
     assert (X.shape, recipe.n_skipped, list(recipe.left_out)) == ((263, 19), 59, ["Player"])
     assert list(X.select_dtypes("category")) == ["League", "Division", "NewLeague"]
+
+
+def test_a_text_column_with_many_levels_is_pointed_out(houses, learn):
+    houses = pd.concat([houses] * 3).assign(start=[f"09:{minute % 45:02}" for minute in range(90)])
+    assert learn(houses)[0].notes()[-1].endswith("many levels: 'start' (45).")

@@ -157,3 +157,13 @@ def test_wide_table(learn):
     values = np.random.default_rng(0).normal(size=(8, 3000))
     _, (X, _, _) = learn(pd.DataFrame(values).rename(columns={0: "price"}))
     np.testing.assert_array_equal(X, values[:, 1:])
+
+
+def test_a_partitioned_folder_has_the_columns_in_its_folders_names(houses, tmp_path):
+    houses["district"] = houses["district"].replace({"south": "south/east = 1", "west": None})
+    houses.to_parquet(tmp_path / "houses", partition_cols=["district", "rooms"], index=False)
+    table = open_table(tmp_path / "houses")
+    X, y, _ = learn_recipe(table, "price").load(table)
+    found = X.assign(price=y, district=X["district"].astype(str))[list(houses)].sort_values("price")
+    assert found.to_numpy().tolist() == houses.fillna("(missing)").sort_values("price").to_numpy().tolist()
+    assert sum(chunk.cells.num_rows for chunk in table.chunks(["rooms"])) == 30

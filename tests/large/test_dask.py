@@ -10,6 +10,7 @@ from sklearn.model_selection import KFold, cross_val_score
 
 import sparsewise as sw
 from sparsewise.io import learn_recipe, open_table, streaming
+from sparsewise.io.cluster import connected
 
 distributed = pytest.importorskip("distributed")
 da = pytest.importorskip("dask.array")
@@ -139,3 +140,17 @@ def test_a_scheduler_with_no_workers_is_refused(parts):
         pytest.raises(ValueError, match="has no workers"),
     ):
         learn_recipe(open_table(parts), "y", scheduler=cluster.scheduler_address)
+
+
+def test_the_loss_of_the_scheduler_is_one_error():
+    def wait_for_a_task(cluster):
+        with connected(cluster.scheduler_address) as client:
+            never = client.submit(int, resources={"absent": 1})
+            cluster.close()
+            never.result()
+
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOOPBACK) as cluster,
+        pytest.raises(ValueError, match="went away"),
+    ):
+        wait_for_a_task(cluster)

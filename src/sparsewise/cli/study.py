@@ -79,6 +79,9 @@ def open_study(table: Table, given: SimpleNamespace) -> Study:
         raise ValueError("--scheduler needs files that its workers can read, not standard input.")
     names = table.names
     fold_column = given.fold_groups and find([given.fold_groups], names, "column of fold groups")[0]
+    roles = [name for name in (given.target, given.weights, given.counts) if name]
+    if fold_column and any(find([name], names, "column") == [fold_column] for name in roles):
+        raise ValueError(f"--fold-groups needs a column of its own. {fold_column!r} is the target, weights or counts.")
     options: dict[str, Any] = {
         "columns": name_list(given.columns, names) or None,
         "drop": name_list(given.drop, names) + [fold_column] * bool(fold_column),

@@ -20,9 +20,14 @@ def connected(scheduler: str | None) -> Iterator[Any]:
         yield None
         return
     try:
-        from distributed import Client, KilledWorker
+        from distributed import CancelledError, Client, KilledWorker
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise ValueError("A scheduler needs Dask: pip install 'sparsewise[dask]'.") from None
+    try:
+        get_address_host_port(scheduler)  # a client that fails on its address cannot be closed
+    except (ValueError, NotImplementedError):
+        raise ValueError(f"{scheduler!r} is not the address of a Dask scheduler, like tcp://10.0.0.1:8786.") from None
     try:
         client = Client(scheduler, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -34,6 +39,8 @@ def connected(scheduler: str | None) -> Iterator[Any]:
             yield client
         except KilledWorker:
             raise ValueError("Several workers died on the same task. Give them more memory.") from None
+        except CancelledError:
+            raise ValueError(f"The Dask scheduler at {scheduler} went away, or cancelled the work.") from None
 
 
 def map_on(client: Any, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:

@@ -1,7 +1,7 @@
 """Reading Parquet, in memory that grows with neither the rows nor the columns."""
 
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -22,29 +22,36 @@ OPEN_CELLS = 128 * _PAGE_ROWS
 
 
 class Parquet(Source):
-    """One Parquet file."""
+    """One Parquet file. `partition` has the columns whose one value is in its folders' names."""
 
-    def __init__(self, path: Path, label: str, dialect: Dialect) -> None:
+    def __init__(self, path: Path, label: str, dialect: Dialect, partition: Mapping[str, str]) -> None:
         super().__init__(path, label, dialect)
         schema = read_schema(path)
         names = header_names(schema.names, label)
         self._stored = {name: field.name for name, field in zip(names, schema, strict=True) if _is_scalar(field.type)}
-        self.names = list(self._stored)
+        self._partition = {name: value for name, value in partition.items() if name not in names}
+        self.names = [*self._stored, *self._partition]
         self._default_decimal(".")
         if others := [name for name in names if name not in self._stored]:
             self.notes.append(f"Left out {quoted(others)}: not numbers, dates or text.")
 
     def chunks(self, columns: Sequence[str], as_text: Collection[str]) -> Iterator[Chunk]:
-        stored = [self._stored[name] for name in columns]
+        # One stored column is read even if none is wanted, to count the rows.
+        stored = [self._stored[name] for name in columns if name in self._stored] or [*self._stored.values()][:1]
         height = max(1, self._widened(CHUNK_CELLS) // len(columns))
         start = 1
         # A buffer makes Arrow read pages as it needs them, instead of whole row groups.
         with ParquetFile(self.path, buffer_size=2**16, pre_buffer=False) as file:
             for batches in _side_by_side(file, stored, height):
                 found = {name: batch[name] for batch in batches for name in batch.schema.names}
-                cells = pa.table({name: _plain(found[self._stored[name]]) for name in columns})
+                cells = pa.table({name: self._column(name, found, batches[0].num_rows) for name in columns})
                 yield Chunk(cells, partial(self._locate, start), self.dialect)
                 start += cells.num_rows
+
+    def _column(self, name: str, found: dict[str, pa.Array], n_rows: int) -> pa.Array:
+        if name in self._partition:
+            return pa.repeat(self._partition[name], n_rows)
+        return _plain(found[self._stored[name]])
 
     def _locate(self, start: int, row: int) -> str:
         return f"row {start + row:,} of {self.label}"

@@ -17,6 +17,9 @@ from sparsewise.io.table import Table
 from sparsewise.io.tally import Tally
 from sparsewise.runtime.words import counted, quoted, shortened
 
+# More than this are often times of day or remarks, which the user did not mean as labels.
+_MANY_LEVELS = 30
+
 
 class Batch(NamedTuple):
     """Rows ready for an estimator. `y` and `weights` are None where they do not apply."""
@@ -75,7 +78,11 @@ class Recipe:
 
     def find(self, names: Iterable[str]) -> list[str]:
         """The columns of X that a user means by `names`, such as those to force in."""
-        return find(names, self.feature_names, "predictor")
+        names, features = list(names), self.feature_names
+        for name in names:
+            if name in self.left_out and name not in features:
+                raise ValueError(f"{name!r} is not a predictor. It was left out: {self.left_out[name]}.")
+        return find(names, features, "predictor")
 
     def rows(self, table: Table, *, training: bool = True, fold_column: str | None = None) -> Iterator[Rows]:
         """Typed rows, chunk by chunk. Unless `training`, every row is kept and no target is needed.
@@ -179,6 +186,8 @@ class Recipe:
         notes += _gap_note(Counter({text.name: text.gaps for text in texts}), f"with the level {MISSING_LEVEL!r}")
         if dates := [column.name for column in self.columns if column.kind == "date"]:
             notes.append(f"Read {quoted(dates)} as days since 1970-01-01.")
+        if many := [f"{text.name!r} ({len(text.levels):,})" for text in texts if len(text.levels) > _MANY_LEVELS]:
+            notes.append(f"Read as labels, with a coefficient for each of many levels: {shortened(many)}.")
         for text in texts:
             folded = Counter(map(_bare, text.levels))
             if twins := [level for level in text.levels if folded[_bare(level)] > 1]:

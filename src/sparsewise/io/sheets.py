@@ -39,7 +39,9 @@ class Sheet(Grid):
             sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in candidates)
             sheet = max(sheets, key=lambda one: one.height * one.width)
         except CalamineError as error:
-            raise OSError(f"it is not a sound workbook ({error})") from error
+            raise OSError(
+                f"it is not a sound workbook ({error}). If it is a ZIP archive of tables, unpack it"
+            ) from error
         if len(candidates) > 1:
             self.notes.append(f"Read {sheet.name!r}, the largest of the sheets {quoted(names)}.")
         return sheet.to_python(skip_empty_area=False)

@@ -3,7 +3,6 @@
 import codecs
 import csv
 import errno
-import glob
 import os
 import shutil
 import sys
@@ -19,6 +18,7 @@ import pyarrow as pa
 
 from sparsewise.io.dates import DATE_ORDERS
 from sparsewise.io.delimited import Delimited
+from sparsewise.io.locations import File, files_at
 from sparsewise.io.parquet import Parquet
 from sparsewise.io.sheets import Sheet
 from sparsewise.io.sources import Chunk, Dialect, Source
@@ -70,7 +70,7 @@ def open_table(
     Parameters
     ----------
     location : path or list of paths
-        A file, a glob, a folder of Parquet files, or "-" for standard input.
+        A file, a glob, a folder of Parquet files (perhaps partitioned), or "-" for standard input.
     encoding : str
         The encoding of a text file.
     separator, decimal : str, optional
@@ -95,7 +95,7 @@ def open_table(
     locations = [location] if isinstance(location, str | os.PathLike) else location
     if not locations:
         raise ValueError("No file was given.")
-    return Table([_open(name, dialect) for one in locations for name in _expand(os.fspath(one))])
+    return Table([_open(file, dialect) for one in locations for file in files_at(os.fspath(one))])
 
 
 def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
@@ -112,23 +112,12 @@ def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     pa.default_memory_pool().release_unused()  # Arrow would keep hundreds of megabytes through the fit
 
 
-def _expand(location: str) -> list[str]:
-    if os.path.isdir(location):
-        if files := sorted(map(str, Path(location).glob("*.parquet"))):
-            return files
-        raise ValueError(f"{location} is a folder with no Parquet files in it. Name a file.")
-    if location == "-" or os.path.exists(location):
-        return [location]
-    if files := sorted(glob.glob(os.path.expanduser(location), recursive=True)):
-        return files
-    raise ValueError(f"There is no file {location}.")
-
-
-def _open(name: str, dialect: Dialect) -> Source:
+def _open(file: File, dialect: Dialect) -> Source:
+    name, partition = file
     label = "standard input" if name == "-" else name
     with _reading(label, dialect):
         if name != "-" and os.path.isfile(name):
-            return _reader_for(Path(name).absolute(), label, dialect)
+            return _reader_for(Path(name).absolute(), label, dialect, partition)
         # A pipe can be read only once and a fit takes two passes, so it is copied to disk.
         folder = tempfile.TemporaryDirectory(prefix="sparsewise-")
         path = Path(folder.name, "table")
@@ -138,7 +127,7 @@ def _open(name: str, dialect: Dialect) -> Source:
         ):
             shutil.copyfileobj(pipe, copy)
         try:
-            source = _reader_for(path, label, dialect)
+            source = _reader_for(path, label, dialect, partition)
         except BaseException:
             folder.cleanup()
             raise
@@ -146,12 +135,12 @@ def _open(name: str, dialect: Dialect) -> Source:
         return source
 
 
-def _reader_for(path: Path, label: str, dialect: Dialect) -> Source:
+def _reader_for(path: Path, label: str, dialect: Dialect, partition: dict[str, str]) -> Source:
     """The source for a file, by its first bytes: standard input has no extension to go by."""
     with path.open("rb") as file:
         start = file.read(5)
     if start == b"PAR1\x15":
-        return Parquet(path, label, dialect)
+        return Parquet(path, label, dialect, partition)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return Sheet(path, label, dialect)
     return Delimited(path, label, dialect)
@@ -165,7 +154,7 @@ def _reading(label: str, dialect: Dialect) -> Iterator[None]:
     except UnicodeError:
         raise ValueError(
             f"Cannot read {label} as {dialect.encoding} text. Set the encoding option: "
-            "files from Windows are often cp1252 or utf-16."
+            "files from Windows are often cp1252 or utf-16. If it is not text, save it as CSV, Parquet or xlsx."
         ) from None
     except csv.Error as error:
         raise ValueError(f"Cannot read {label}: {error}. Look for an unclosed quotation mark.") from None

@@ -67,7 +67,7 @@ def lazy_on_dask(*names: str) -> Callable[[Method], Method]:
                 return method(model, X, *arguments, **options)
             check_is_fitted(model)
             # The copy keeps this fit, whatever happens to the model before Dask computes.
-            apply = partial(_apply, copy.copy(model), method.__name__, arguments, options, names)
+            apply = partial(_predict_block, copy.copy(model), method.__name__, arguments, options, names)
             if _is_frame(X):
                 return X.map_partitions(apply, meta=apply(pd.DataFrame(index=X._meta.index)))
             X = X.rechunk({1: -1})
@@ -80,7 +80,7 @@ def lazy_on_dask(*names: str) -> Callable[[Method], Method]:
     return decorate
 
 
-def _apply(model: Any, method: str, arguments: Any, options: Any, names: tuple[str, ...], X: Any) -> Any:
+def _predict_block(model: Any, method: str, arguments: Any, options: Any, names: tuple[str, ...], X: Any) -> Any:
     values = getattr(model, method)(X, *arguments, **options) if X.shape[0] else np.empty(0)
     values = values.reshape(-1, len(names)) if len(names) > 1 else values
     if not isinstance(X, pd.DataFrame):

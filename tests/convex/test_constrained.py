@@ -22,7 +22,7 @@ def candidates(n, p, seed=0):
     return np.outer(y, rng.uniform(-1, 1.5, p)) + rng.standard_normal((n, p)), y
 
 
-@pytest.mark.parametrize("shape", [(40, 8), (5, 30), (2, 12), (1, 4), (30, 1), (30, 200)])
+@pytest.mark.parametrize("shape", [(40, 8), (5, 30), (2, 12), (1, 4), (30, 1), (30, 200), (30, 3000)])
 @pytest.mark.parametrize("name", ["simplex", "q", "l1"])
 def test_the_duality_gap_is_zero(name, shape):
     for seed in range(8):
@@ -52,13 +52,11 @@ def test_the_best_subset_matches_brute_force(n, size, radius):
 
 
 @each_solver
-def test_repeats_scale_and_cross_products_change_nothing(solve):
+def test_repeats_and_scale_change_nothing(solve):
     X, y = candidates(25, 5)
     weights = solve(X, y).weights
     repeated = X[:, [0, 0, 1, 2, 3, 4, 4, 2]]
     assert_allclose(repeated @ solve(repeated, y).weights, X @ weights, atol=1e-10)
-    squared = constrained.from_gram(repeated.T @ repeated, repeated.T @ y)
-    assert_allclose(repeated @ solve(*squared).weights, X @ weights, atol=1e-8)
     for scale in (1e-200, 1e200):
         assert_allclose(solve(scale * X, scale * y).weights, weights, atol=1e-10)
 

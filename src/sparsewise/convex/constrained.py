@@ -1,7 +1,7 @@
 """Least squares on the simplex and on the ℓ1 ball, Q-aggregation, and best subsets on the ball.
 
 Each is a convex combination of some points, found by one finite active-set method. X is dense, with a
-candidate in each column. `from_gram` turns cross-products into an X and a y that have the same solutions.
+candidate in each column.
 """
 
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from sparsewise.runtime.checks import check_number
 from sparsewise.runtime.running import Run
 
 _ROUNDING = 1e-13
+_SHORTLIST = 1024  # points that are tried for descent before all of them are
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,6 @@ class ConstrainedFit:
 
     weights: Floats
     certified: bool  # whether they are proven optimal, which fails only when time runs out
-
-
-def from_gram(gram: Floats, xty: Floats) -> tuple[Floats, Floats]:
-    """An X and a y with these cross-products. Every residual sum of squares shifts by one constant."""
-    lengths = np.sqrt(np.diag(gram))
-    divisors = np.where(lengths > 0, lengths, 1.0)
-    values, vectors = np.linalg.eigh(gram / divisors / divisors[:, None])
-    kept = values > len(values) * np.finfo(float).eps * values[-1]
-    roots, basis = np.sqrt(values[kept]), vectors[:, kept].T
-    return roots[:, None] * basis * lengths, basis @ (xty / divisors) / roots
 
 
 def simplex_least_squares(X: Floats, y: Floats, run: Run | None = None) -> ConstrainedFit:
@@ -126,7 +117,8 @@ def nearest_combination(
     """Minimise |w @ points − target|² + w @ costs over w ≥ 0 that sum to one within each group.
 
     Each round admits the point of steepest descent and moves to the minimum on the face it joins. The
-    objective falls, so no face comes twice and the method ends. Groups are numbered from 0.
+    objective falls, so no face comes twice and the method ends. Groups are numbered from 0. Of very many
+    points, a round looks only at those that were steepest lately, unless none of them descends.
     """
     costs = np.zeros(len(points)) if costs is None else costs
     groups = np.zeros(len(points), dtype=np.int64) if groups is None else groups
@@ -135,18 +127,32 @@ def nearest_combination(
     def heaviest(values: Floats) -> Ints:
         return np.array([group[values[group].argmax()] for group in members])
 
+    def edges_to(some: Ints, anchors: Ints) -> tuple[Floats, Floats]:
+        """The change in position and in cost as weight moves to each of some points from its group's anchor."""
+        origins = anchors[groups[some]]
+        return points[some] - points[origins], costs[some] - costs[origins]
+
+    def steepest(some: Ints, anchors: Ints, residual: Floats) -> tuple[Ints, bool]:
+        """Some points, steepest first, and whether weight that moves to the first would lower the objective."""
+        edges, extra = edges_to(some, anchors)
+        lengths, slopes = np.sqrt(np.einsum("ij,ij->i", edges, edges)), 2 * (edges @ residual) + extra
+        descends = (weights[some] == 0) & (slopes < -_ROUNDING * lengths * np.linalg.norm(residual))
+        order = np.lexsort((slopes / np.maximum(lengths, 1e-150), ~descends))
+        return some[order], bool(descends.any())
+
     weights = np.zeros(len(points)) if start is None else start.copy()
     if start is None:
         weights[heaviest(-((points - target) ** 2).sum(axis=1) - costs)] = 1
-    face, seen = weights > 0, set()
+    face, seen, everything = weights > 0, set(), np.arange(len(points))
+    shortlist = everything
     while run is None or not run.expired:
         # A group's heaviest point takes up the slack, and the others are measured from it.
         anchors = heaviest(weights)
-        edges, extra = points - points[anchors][groups], costs - costs[anchors][groups]
         free = np.setdiff1d(np.flatnonzero(face), anchors, assume_unique=True)
-        residual = points[anchors].sum(axis=0) - target + weights[free] @ edges[free]
+        edges, extra = edges_to(free, anchors)
+        residual = points[anchors].sum(axis=0) - target + weights[free] @ edges
         if len(free):
-            step, direction = _newton_step(edges[free], extra[free], residual), np.zeros(len(points))
+            step, direction = _newton_step(edges, extra, residual), np.zeros(len(points))
             direction[free], direction[anchors] = step, -np.bincount(groups[free], step, len(anchors))
             blocked = np.flatnonzero(weights + direction < 0)
             if len(blocked):
@@ -157,16 +163,16 @@ def nearest_combination(
                 face = weights > 0
                 continue
             weights += direction
-            residual += step @ edges[free]
+            residual += step @ edges
         face = weights > 0
-        lengths = np.linalg.norm(edges, axis=1)
-        slopes = 2 * edges @ residual + extra
-        descents = np.flatnonzero(~face & (slopes < -_ROUNDING * lengths * np.linalg.norm(residual)))
         key = np.flatnonzero(face).tobytes()
-        if not len(descents) or key in seen:  # only rounding can bring a face back
+        ranked, descends = steepest(shortlist, anchors, residual)
+        if not descends and len(shortlist) < len(points):
+            ranked, descends = steepest(everything, anchors, residual)
+        if not descends or key in seen:  # only rounding can bring a face back
             return ConstrainedFit(weights, True)
         seen.add(key)
-        face[descents[(slopes[descents] / np.maximum(lengths[descents], 1e-150)).argmin()]] = True
+        face[ranked[0]], shortlist = True, np.sort(ranked[:_SHORTLIST])
     return ConstrainedFit(weights, False)
 
 

@@ -1,10 +1,13 @@
 import doctest
+from functools import partial
 from itertools import combinations, product
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import comb
+from sklearn.exceptions import ConvergenceWarning
 
 import sparsewise as sw
 from sparsewise import theory
@@ -147,6 +150,44 @@ def test_a_repeated_column_voids_the_fast_and_lower_bounds():
     assert theory.minimax_lower_bound(X, 1, 1) == pytest.approx(0)
 
 
+def test_a_compatibility_factor_that_runs_out_of_time_is_only_an_upper_bound(monkeypatch):
+    X = unit_columns(30, 8)
+    with pytest.warns(ConvergenceWarning, match="upper bound"):
+        stopped = theory.compatibility_factor(X, [0, 1, 2], max_time=0)
+    assert not stopped.exact
+    assert theory.compatibility_factor(X, [0, 1, 2]).value < stopped.value < np.inf
+    monkeypatch.setattr(
+        "sparsewise.theory.lasso.compatibility_factor", partial(theory.compatibility_factor, max_time=0)
+    )
+    with pytest.raises(ValueError, match="Time ran out"):
+        theory.lasso_bound(X, np.arange(8) < 3, 1)
+
+
+@pytest.mark.parametrize(("size", "exact"), [(10, True), (500, False)])
+def test_a_compatibility_factor_of_zero_ends_the_search(size, exact):
+    assert theory.compatibility_factor(unit_columns(20, 3000), range(size), exact=exact) == (0, exact)
+
+
+def test_the_screening_bound_counts_a_short_column_in_the_rank():
+    coef, f = np.full(3, 1e3), np.zeros(3)
+    short, twins = np.diag([1, 1, 1e-20]), np.eye(3)[:, [0, 1, 1]]
+    constant = (9 * np.log1p(3 * np.e) + 4 * np.log(2)) / 3
+    for X, rank in ((short, 3), (twins, 2)):
+        remainder = theory.screening_bound(X, coef, 1, f) - np.mean((X @ coef) ** 2) - constant
+        assert remainder == pytest.approx(3 * rank * np.log(3 * np.e / rank))
+
+
+def test_the_oracle_risk_of_a_strong_exact_signal_is_its_variance():
+    X = unit_columns(30, 8)
+    oracle = theory.oracle_subset(X, 1e7 * X[:, [1, 4]].sum(axis=1), 1)
+    assert (oracle.support.tolist(), oracle.risk) == ([1, 4], pytest.approx(2))
+
+
+def test_a_sparse_matrix_is_refused():
+    with pytest.raises(TypeError, match="dense X"):
+        theory.subset_risk(sparse.eye_array(100_000), np.ones(100_000), [0], 1)
+
+
 WIDE = unit_columns(30, 100)
 
 
@@ -155,6 +196,7 @@ WIDE = unit_columns(30, 100)
     [
         (theory.oracle_subset, (WIDE, np.ones(30), 1), "100 columns"),
         (theory.restricted_singular_values, (WIDE, 10), "too many subsets"),
+        (theory.restricted_singular_values, (np.ones((100, 5000)), 4999), "too many subsets"),
         (theory.compatibility_factor, (WIDE, range(20)), "exact=False"),
         (theory.compatibility_factor, (WIDE, []), "at least one"),
         (theory.minimax_lower_bound, (WIDE, 21, 1), "p/5"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.utils import check_array
 
 from sparsewise.runtime.arrays import Floats, Ints
@@ -9,6 +10,8 @@ from sparsewise.runtime.checks import check_number
 
 
 def read_matrix(X: ArrayLike) -> Floats:
+    if sparse.issparse(X):
+        raise TypeError("The functions of sparsewise.theory need a dense X. If it fits in memory, pass X.toarray().")
     return check_array(X, dtype=np.float64, input_name="X")
 
 
@@ -34,6 +37,12 @@ def read_support(support: ArrayLike, p: int) -> Ints:
 def check_counts(**counts: object) -> None:
     for name, count in counts.items():
         check_number(name, count, at_least=1, whole=True)
+
+
+def unit_columns(X: Floats) -> Floats:
+    """X with columns of length one or zero, so that its rank does not depend on their units."""
+    lengths = np.linalg.norm(X, axis=0)
+    return X / np.where(lengths > 0, lengths, 1)
 
 
 def check_lengths(X: Floats, limit: float, formula: str) -> None:

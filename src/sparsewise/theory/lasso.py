@@ -1,11 +1,14 @@
 """Bounds on the error |Xβ̂ − f|² of the Lasso and of the Laplace EWA."""
 
 import math
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 
+from sparsewise.runtime.arrays import Floats, Mask
 from sparsewise.runtime.checks import check_choice, check_number
 from sparsewise.theory.conditioning import compatibility_factor
 from sparsewise.theory.inputs import check_lengths, read_matrix, read_vector
@@ -49,7 +52,8 @@ def lasso_bound(
     delta : float
         δ > 1.
     compatibility : float, optional
-        Υ(S, 3), or a lower bound on it. By default it is computed exactly, which needs k ≤ 10.
+        Υ(S, 3), or a lower bound on it. By default it is computed exactly, which needs k ≤ 10 and is
+        given 60 seconds.
 
     Returns
     -------
@@ -75,7 +79,7 @@ def lasso_bound(
     if kind == "slow":
         value += 2 * penalty * float(np.abs(beta).sum())
     elif k := int(np.count_nonzero(beta)):
-        factor = compatibility_factor(X, beta != 0).value if compatibility is None else compatibility
+        factor = _proven_compatibility(X, beta != 0) if compatibility is None else compatibility
         value += k * (0.75 * penalty / factor) ** 2 if factor > 1e-12 else math.inf
     return Bound(value, max(1 - 2 * (2 * p) ** (1 - delta), 0.0), penalty, penalty / (2 * math.sqrt(n)))
 
@@ -111,3 +115,15 @@ def ewa_bound(
     check_number("tau", tau, above=0, optional=True)
     bound = lasso_bound(X, coef, sigma, f, kind, delta, compatibility)
     return bound._replace(value=bound.value + (sigma**2 if tau is None else np.size(coef) * tau))
+
+
+def _proven_compatibility(X: Floats, support: Mask) -> float:
+    """Υ(S, 3). An upper bound on it would give a bound on the error that need not hold."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        factor = compatibility_factor(X, support)
+    if not factor.exact:
+        raise ValueError(
+            "Time ran out before the compatibility factor was found. Pass compatibility= a lower bound on it, "
+            "or the value of compatibility_factor(X, coef != 0, max_time=None)."
+        )
+    return factor.value

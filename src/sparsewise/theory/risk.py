@@ -15,7 +15,7 @@ from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.checks import check_number
 from sparsewise.runtime.running import Run
 from sparsewise.theory.conditioning import restricted_singular_values
-from sparsewise.theory.inputs import read_matrix, read_support, read_vector
+from sparsewise.theory.inputs import read_matrix, read_support, read_vector, unit_columns
 from sparsewise.theory.selection import pattern_log_prior
 
 _MAX_COLUMNS = 50
@@ -171,16 +171,14 @@ def minimax_lower_bound(X: ArrayLike, size: int, sigma: float) -> float:
 
 
 def _read(X: ArrayLike, name: str, response: ArrayLike, sigma: float) -> tuple[Floats, Floats]:
-    """X with unit columns, so that ranks do not depend on their units, and the response."""
     check_number("sigma", sigma, above=0)
     X = read_matrix(X)
-    lengths = np.linalg.norm(X, axis=0)
-    return X / np.where(lengths > 0, lengths, 1), read_vector(name, response, len(X))
+    return X, read_vector(name, response, len(X))
 
 
 def _least_squares(X: Floats, y: Floats, support: ArrayLike) -> tuple[float, int]:
     """A pattern's residual sum of squares and rank."""
-    columns = X[:, read_support(support, X.shape[1])]
+    columns = unit_columns(X[:, read_support(support, X.shape[1])])
     coefs, _, rank, _ = np.linalg.lstsq(columns, y)
     return float(((y - columns @ coefs) ** 2).sum()), int(rank)
 
@@ -188,16 +186,17 @@ def _least_squares(X: Floats, y: Floats, support: ArrayLike) -> tuple[float, int
 def _least_penalised(X: Floats, f: Floats, penalties: Floats) -> Oracle:
     """The pattern with the least RSS + penalties[size], by the branch and bound."""
     if X.shape[1] > _MAX_COLUMNS:
-        raise ValueError(f"X has {X.shape[1]} columns, and the oracle is found only up to {_MAX_COLUMNS}.")
+        raise ValueError(f"X has {X.shape[1]:,} columns, and the oracle is found only up to {_MAX_COLUMNS}.")
     sample = read_sample(X, f)
     space = Space.of(prepare(sample, Terms.read(sample.encoding, fit_intercept=False)))
     if space.problem.is_empty:
         return Oracle(np.arange(0), float(f @ f + penalties[0]))
     total = space.problem.scaling.y_norm**2
     offsets = tabulate(space, lambda size, _: -penalties[size] / total, np.inf, space.max_rank)
-    with Run() as run:
+    with Run(progress="auto") as run:
         found = select(space, Score(KNOWN_NOISE, offsets, 1.0, space.problem.dof), np.random.default_rng(0), run)
     if found is None:
         raise ValueError("prior gives no weight to any subset that X allows.")
-    fit = found.fit
-    return Oracle(space.problem.scaling.free[list(fit.pattern)], float(fit.rss * total + penalties[fit.rank]))
+    # The search floors the RSS at a share of the total, which a strong signal would make visible.
+    support = space.problem.scaling.free[list(found.fit.pattern)]
+    return Oracle(support, _least_squares(X, f, support)[0] + float(penalties[found.fit.rank]))

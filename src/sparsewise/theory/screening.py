@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.checks import check_number
-from sparsewise.theory.inputs import check_lengths, read_matrix, read_rank, read_vector
+from sparsewise.theory.inputs import check_lengths, read_matrix, read_rank, read_vector, unit_columns
 from sparsewise.theory.rates import l1_rate
 
 
@@ -72,9 +73,16 @@ def screening_bound(X: ArrayLike, coef: ArrayLike, sigma: float, f: ArrayLike | 
     n, p = X.shape
     check_lengths(X, math.sqrt(n), "√n")
     theta = read_vector("coef", coef, p)
-    excess = screening_remainder(theta, n, sigma, int(np.linalg.matrix_rank(X)))
+    # R counts only where it is below |θ|₀, and it cannot be if θ's own columns are independent.
+    size = int(np.count_nonzero(theta))
+    rank = size if size <= n and _rank(X[:, theta != 0]) == size else _rank(X)
+    excess = screening_remainder(theta, n, sigma, rank)
     if f is None:
         excess = min(excess, 4 * np.abs(theta).sum() ** 2)
     else:
         excess += np.mean((X @ theta - read_vector("f", f, n)) ** 2)
     return float(excess + sigma**2 / n * (9 * math.log1p(math.e * p) + 4 * math.log(2)))
+
+
+def _rank(X: Floats) -> int:
+    return int(np.linalg.matrix_rank(unit_columns(X))) if X.size else 0

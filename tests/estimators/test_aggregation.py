@@ -200,3 +200,12 @@ class Broken(DummyRegressor):
 def test_bad_input_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         sw.Aggregator(**{"estimators": pair(), **options}).fit(X, y)
+
+
+def test_exponential_weights_with_a_vanishing_sigma_select():
+    assert_array_equal(sw.aggregate(P, y, "exponential", sigma=1e-200).weights, sw.aggregate(P, y, "select").weights)
+
+
+def test_a_copy_with_a_negative_zero_is_a_copy():
+    column = np.maximum(P[:, 0], 0)
+    assert sw.aggregate(np.column_stack([column, np.where(column, column, -0.0)]), y, "linear").weights[1] == 0

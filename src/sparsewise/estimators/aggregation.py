@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 
 from sparsewise.convex import constrained
+from sparsewise.convex.constrained import ConstrainedFit
 from sparsewise.estimators.base import as_generator
 from sparsewise.estimators.screening import ExponentialScreening
 from sparsewise.patterns.averaging import estimate_noise
@@ -24,6 +25,7 @@ from sparsewise.report.summary import Summary, number
 from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.checks import check_choice, check_flag, check_number
 from sparsewise.runtime.running import Run
+from sparsewise.runtime.words import counted
 
 METHODS = {
     "screening": "Exponential Screening",
@@ -82,14 +84,14 @@ class Aggregate:
         index = pd.Index(self.names or [f"x{j}" for j in range(len(self.weights))], name="candidate")
         table = pd.DataFrame({"weight": self.weights, "error": self.errors}, index=index)
         facts = {
-            "Data": f"{self.n_samples:,.0f} rows, {len(table):,} candidates",
+            "Data": f"{counted(self.n_samples, 'row')}, {counted(len(table), 'candidate')}",
             **({"Noise (sigma)": number(self.sigma)} if self.sigma is not None else {}),
             **({"Intercept": number(self.intercept)} if self.intercept else {}),
             **({} if self.converged else {"Computation": "NOT converged"}),
         }
         notes = ["Error is each candidate's own mean squared error on the rows that set the weights."]
         if len(table) > max_rows:
-            notes.insert(0, f"{len(table) - max_rows:,} more candidates are not shown.")
+            notes.insert(0, f"Not shown: {counted(len(table) - max_rows, 'more candidate')}.")
         shown = np.argsort(-np.abs(self.weights), kind="stable")[:max_rows]
         return Summary(f"Aggregation by {METHODS[self.method]}", facts, table.iloc[shown], notes)
 
@@ -162,18 +164,17 @@ def aggregate(
         converged = fit.diagnostics_.converged
         return Aggregate(fit.coef_, fit.intercept_, method, names, errors, sample.n, fit.sigma_, converged)
 
-    # Copies of a candidate would make the answer depend on how ties are broken. The first takes the weight.
-    firsts: dict[bytes, int] = {}
-    kept = [j for j, column in enumerate(X[sample.rows].T) if firsts.setdefault(column.tobytes(), j) == j]
-    kept = list(range(len(errors))) if method == "exponential" else kept
+    # Exponential weights count every candidate. In the other methods, copies would tie.
+    kept = list(range(len(errors))) if method == "exponential" else _first_copies(X[sample.rows])
     distinct = read_sample(X[:, kept], sample.y, sample_weight, weight_kind)
     weights, rng, centred = np.zeros(len(errors)), as_generator(random_state), screening.fit_intercept
     with Run(max_time, n_jobs, progress) as run:
         sigma = (sigma or _noise(distinct, rng, run)) if method == "exponential" else None
         if method in _UNCONSTRAINED:
-            weights[kept], converged = _least_squares(distinct, centred, size if method == "sparse" else None, rng, run)
+            found = _least_squares(distinct, centred, size if method == "sparse" else None, rng, run)
         else:
-            weights[kept], converged = _constrained(distinct, centred, method, size or 1, sigma or 0.0, radius, run)
+            found = _constrained(method, *_weighted_rows(distinct, centred), size, sigma, radius, run)
+    weights[kept], converged = found.weights, found.certified
     if not converged:
         message = "max_time ended the search, so these weights are not proven to be the best. Raise max_time."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -206,6 +207,12 @@ def _read_predictions(predictions: Any) -> tuple[Floats, tuple[str, ...] | None]
     return values, names
 
 
+def _first_copies(X: Floats) -> list[int]:
+    """The positions of the columns that equal no earlier one. Adding 0.0 makes −0.0 the same bytes as 0.0."""
+    firsts: dict[bytes, int] = {}
+    return [j for j, column in enumerate(X.T) if firsts.setdefault((column + 0.0).tobytes(), j) == j]
+
+
 def _space(sample: Sample, centred: bool) -> Space:
     return Space.of(prepare(sample, Terms.read(sample.encoding, centred)))
 
@@ -218,8 +225,8 @@ def _noise(sample: Sample, rng: np.random.Generator, run: Run) -> float:
 
 def _least_squares(
     sample: Sample, centred: bool, size: int | None, rng: np.random.Generator, run: Run
-) -> tuple[Floats, bool]:
-    """Weights with at most `size` non-zeros, and whether they are proven best."""
+) -> ConstrainedFit:
+    """Weights with at most `size` non-zeros."""
     space = _space(sample, centred)
     problem, certified = space.problem, True
     coefs: Any
@@ -230,28 +237,36 @@ def _least_squares(
     else:
         found = select_size(space, min(size, problem.p), rng, run)
         coefs, certified = least_squares(space, found.fit.pattern), found.certified
-    return problem.scaling.to_full(coefs)[:-1], certified
+    return ConstrainedFit(problem.scaling.to_full(coefs)[:-1], certified)
 
 
-def _constrained(
-    sample: Sample, centred: bool, method: str, size: int, sigma: float, radius: float, run: Run
-) -> tuple[Floats, bool]:
-    """Weights on the simplex or the ball, and whether they are proven best."""
+def _weighted_rows(sample: Sample, centred: bool) -> tuple[Floats, Floats]:
+    """An X and a y whose plain sums of squares are the sample's weighted ones."""
     both = np.column_stack([sample.X, sample.y])
     if centred:
         both -= np.average(both, axis=0, weights=sample.weights)
     both *= np.sqrt(sample.weights * (sample.n / sample.total_weight))[:, None]
-    X, y = both[:, :-1], both[:, -1]
+    return both[:, :-1], both[:, -1]
+
+
+def _constrained(
+    method: str, X: Floats, y: Floats, size: int | None, sigma: float | None, radius: float, run: Run
+) -> ConstrainedFit:
+    """Weights on the simplex or the ball."""
     if method in ("select", "exponential"):
-        rss = ((X - y[:, None]) ** 2).sum(axis=0)
-        # Selection is the limit of exponential weights as σ falls to zero.
-        return softmax(-rss / (4 * sigma**2)) if sigma else 1.0 * (np.arange(len(rss)) == rss.argmin()), True
+        return ConstrainedFit(_exponential_weights(((X - y[:, None]) ** 2).sum(axis=0), sigma), True)
     if method == "q":
-        fit = constrained.q_aggregation(X, y, run)
-    elif method == "simplex":
-        fit = constrained.simplex_least_squares(X, y, run)
-    elif method == "l1":
-        fit = constrained.l1_least_squares(X, y, radius, run)
-    else:
-        fit = constrained.sparse_l1_least_squares(X, y, size, radius, run)
-    return fit.weights, fit.certified
+        return constrained.q_aggregation(X, y, run)
+    if method == "simplex":
+        return constrained.simplex_least_squares(X, y, run)
+    if method == "sparse-l1" and size is not None:
+        return constrained.sparse_l1_least_squares(X, y, size, radius, run)
+    return constrained.l1_least_squares(X, y, radius, run)
+
+
+def _exponential_weights(rss: Floats, sigma: float | None) -> Floats:
+    """∝ exp(−RSS/4σ²). With no noise that is selection, its limit as σ falls to zero."""
+    if not sigma:
+        return 1.0 * (np.arange(len(rss)) == rss.argmin())
+    with np.errstate(over="ignore"):  # the best keeps a finite score, however small σ is
+        return softmax((rss.min() - rss) / sigma / (4 * sigma))

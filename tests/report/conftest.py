@@ -6,6 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import sparsewise as sw
+from sparsewise.patterns.posterior import Posterior
 
 NAMES = ["<script>document.title='run'</script>", "$x_1$", "_a", r"$\frac{$", "W" * 150, "温度\x1b[31m", "g", "h"]
 
@@ -31,6 +32,19 @@ def models(data):
         "ewa": sw.LaplaceEWA(cv=3),
     }
     return {name: estimator.fit(data.X, data.y) for name, estimator in estimators.items()}
+
+
+@pytest.fixture
+def described(monkeypatch):
+    """The positions of all the columns whose intervals have been computed."""
+    positions, describe = [], Posterior.describe_coefs
+
+    def recorded(self, columns, level):
+        positions.extend(columns)
+        return describe(self, columns, level)
+
+    monkeypatch.setattr(Posterior, "describe_coefs", recorded)
+    return positions
 
 
 @pytest.fixture

@@ -111,6 +111,30 @@ def test_forced_columns_are_no_finding_and_twins_are_a_set(data):
     assert "very probably matters: _a and twin" in text
 
 
+def test_only_the_columns_listed_get_intervals(described):
+    X = np.random.default_rng(0).normal(size=(40, 300))
+    page = render_page(sw.SparseRegressor().fit(X, 5 * X[:, 0] + np.sin(np.arange(40))))
+    assert len(described) == page.count('<th scope="row">') == 100
+
+
+def test_the_finding_tells_of_twins_that_split_their_inclusion(data):
+    X = data.X[["g", "h"]].assign(**dict.fromkeys(["a", "b", "c"], data.y + data.X["_a"]))
+    text = words(render_page(sw.BayesianAveraging().fit(X, data.y)))
+    assert "No single column stands out The evidence points to 1 set of columns" in text
+
+
+def test_the_finding_tells_of_a_clear_effect_that_does_not_stand_out(models):
+    inclusion = np.select([np.arange(18) == 1, np.arange(18) == 2], [0.7, 0.2], 0.01)
+    text = words(render_page(changed(models["auto"], inclusion_=inclusion)))
+    assert "The evidence is moderate for $x_1$. The 95% range also excludes zero for _a," in text
+
+
+def test_a_penalty_at_the_end_of_its_range_is_flagged(models):
+    model = models["lasso"]
+    for alpha, flagged in ((model.alphas_[-1], True), (model.alphas_[-2], False)):
+        assert ("weakest that was tried" in words(render_page(changed(model, alpha_=alpha)))) == flagged
+
+
 def test_a_model_with_no_column(data):
     model = sw.Lasso(alpha=1e6).fit(data.X, data.y)
     assert "No column is in the model" in words(render_page(model, observed=data.y, predicted=model.predict(data.X)))

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
@@ -49,6 +50,50 @@ def test_no_interval_is_drawn_where_the_model_has_none(models, name, ax):
     sw.plot.coefficients(models[name], ax=ax)
     assert len(ax.collections) == 1
     assert "$x_1$" in row_names(ax)
+
+
+def test_only_the_coefficients_shown_get_intervals(models, described, ax):
+    sw.plot.coefficients(models["auto"], 3, ax=ax)
+    assert len(described) == 3
+
+
+def test_a_level_with_no_rows_stays_with_its_column(data, ax):
+    X = data.X.astype({"shop": pd.CategoricalDtype(list("abcdefghijz"))})
+    sw.plot.inclusion(sw.BayesianAveraging().fit(X, data.y), ax=ax)
+    assert row_names(ax).count("shop") == 1
+
+
+def test_the_profile_has_a_stem_for_each_column_at_its_place(models, ax):
+    model, at = models["auto"], pd.Series(1100.0 + 2 * np.arange(18), name="$nm")
+    sw.plot.profile(model, at=at, scale=np.full(18, 2), ax=ax)
+    sw.plot.profile(model, "inclusion", at=at, ax=ax)
+    for stems, values in zip(ax.collections, (2 * model.coef_, model.inclusion_), strict=True):
+        np.testing.assert_array_equal(np.array(stems.get_segments())[:, 1], np.column_stack([at, values])[values != 0])
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("$nm", "Inclusion probability")
+
+
+def test_a_crowded_profile_keeps_its_peaks(ax):
+    coefs = np.random.default_rng(0).normal(size=100_000)
+    coefs[[70_000, 70_001]] = 50, -40
+    names = [f"x{j}" for j in range(len(coefs))]
+    sw.plot.profile(SimpleNamespace(coef_table=True, coef_=coefs, encoding_=SimpleNamespace(column_names=names)), ax=ax)
+    tips = np.array(ax.collections[0].get_segments())[:, 1].tolist()
+    assert len(tips) <= 4000
+    assert [70_000, 50] in tips
+    assert [70_001, -40] in tips
+
+
+def test_the_largest_residuals_are_named_by_their_index(ax):
+    x, y = np.zeros(4), np.array([1.0, -5, 0, 3])
+    sw.plot.residuals(SimpleNamespace(predict=np.asarray), x, pd.Series(y, list("abcd")), 2, ax=ax)
+    sw.plot.residuals(SimpleNamespace(predict=np.asarray), x, y, 1, ax=ax)
+    assert [(text.get_text(), text.xy[1]) for text in ax.texts] == [("b", -5), ("d", 3), ("1", -5)]
+
+
+@pytest.mark.parametrize(("largest", "scale"), [(200, "log"), (20, "linear")])
+def test_a_steep_criterion_is_drawn_on_a_log_scale(largest, scale, ax):
+    table = pd.DataFrame({"size": [1, 2, 3], "rank": 1, "certified": True, "msc": [largest, 10, 11]})
+    assert sw.plot.criterion(table, ax=ax).get_yscale() == scale
 
 
 def test_the_map_holds_each_pattern_at_its_weight(models, ax):
@@ -128,6 +173,8 @@ def test_twenty_thousand_columns_stay_readable(ax):
         assert names[0] == "x12345"
         assert len(names) <= 20
         assert ax.get_ylabel().endswith("of 20,000 columns")
+    with pytest.raises(ValueError, match="at most 3,000 names"):
+        sw.plot.inclusion(model, 20_000)
     ax.clear()
     sw.plot.lasso_path(sw.lasso_path(X, y, n_alphas=20), ax=ax)
     assert (len(ax.texts), ax.texts[0].get_text()) == (8, "x12345")
@@ -161,6 +208,9 @@ def test_a_model_with_no_column_still_draws(data, ax):
         ("criterion", "bayes", {}, "best_subsets"),
         ("cross_validation", "bayes", {}, "cross-validated"),
         ("lasso_path", "lasso", {}, r"sparsewise\.lasso_path"),
+        ("profile", "lasso", {"what": "inclusion"}, "average over patterns"),
+        ("profile", "bayes", {"what": "inclusion", "scale": [1]}, "not to inclusions"),
+        ("profile", "lasso", {"at": ["a"] * 18}, "at must hold a finite number"),
         ("inclusion", "bayes", {"n": 0}, "n must be"),
         ("coefficients", "lasso", {"scale": [1, 2]}, "each of the 18 columns"),
         ("coefficients", "lasso", {"scale": {"nope": 2}}, "'nope'"),

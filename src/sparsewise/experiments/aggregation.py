@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from sparsewise import theory
 from sparsewise.estimators.aggregation import aggregate
 from sparsewise.estimators.screening import ExponentialScreening
-from sparsewise.experiments.drawing import THEORY, legend_below, logarithmic, panels
+from sparsewise.experiments.drawing import THEORY, legend_below, panels
 from sparsewise.experiments.results import Result
 from sparsewise.experiments.trials import Record, Trials, converged, fit, summarise
-from sparsewise.report.plot.canvas import BLUE, ORANGE
+from sparsewise.report.plot.canvas import BLUE, ORANGE, logarithmic
 from sparsewise.runtime.arrays import Floats
 
 RUNS = 50

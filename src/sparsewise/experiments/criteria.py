@@ -6,10 +6,10 @@ from matplotlib.figure import Figure
 
 from sparsewise import theory
 from sparsewise.estimators.subset import BestSubset
-from sparsewise.experiments.drawing import THEORY, legend_below, logarithmic, panels
+from sparsewise.experiments.drawing import THEORY, legend_below, panels
 from sparsewise.experiments.results import Result
 from sparsewise.experiments.trials import Record, Trials, converged, fit, summarise
-from sparsewise.report.plot.canvas import LINES
+from sparsewise.report.plot.canvas import LINES, logarithmic
 
 RUNS = 200
 WIDTHS = (10, 30, 100, 300, 1000)

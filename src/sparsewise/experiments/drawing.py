@@ -6,9 +6,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
-from sparsewise.report.plot.canvas import BLUE, GREY, ORANGE, PALE, axes
+from sparsewise.report.plot.canvas import BLUE, GREY, ORANGE, PALE, axes, logarithmic
 
 THEORY: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1.2}
 
@@ -18,19 +17,6 @@ def panels(count: int, xlabel: str, ylabel: str, width: float = 4.6, height: flo
     figure = Figure((count * width, height), layout="constrained")
     row = figure.subplots(1, count, squeeze=False)[0]
     return figure, [axes(ax, xlabel, ylabel * (i == 0)) for i, ax in enumerate(row)]
-
-
-def logarithmic(ax: Axes, which: str = "xy") -> None:
-    """Logarithmic scales labelled with plain numbers, more of them where the range is short."""
-    for name in which:
-        ax.set(**{f"{name}scale": "log"})
-        axis = getattr(ax, f"{name}axis")
-        low, high = axis.get_view_interval()
-        axis.set_major_locator(
-            LogLocator(subs=(1, 2, 3, 5, 7) if high < 20 * low else (1, 2, 5) if high < 150 * low else (1,))
-        )
-        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axis.set_minor_locator(NullLocator())
 
 
 def legend_below(figure: Figure) -> None:

@@ -10,10 +10,10 @@ from sparsewise.estimators.ewa import LaplaceEWA
 from sparsewise.estimators.lasso import Lasso
 from sparsewise.estimators.screening import ExponentialScreening
 from sparsewise.estimators.subset import BestSubset
-from sparsewise.experiments.drawing import THEORY, legend_below, logarithmic, panels
+from sparsewise.experiments.drawing import THEORY, legend_below, panels
 from sparsewise.experiments.results import Result
 from sparsewise.experiments.trials import Record, Trials, converged, fit
-from sparsewise.report.plot.canvas import LINES
+from sparsewise.report.plot.canvas import LINES, logarithmic
 
 RUNS = 100
 ROWS, SIZES = (8, 16, 32, 64, 128), (1, 2, 4, 8)

@@ -4,23 +4,26 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib import style
 from matplotlib.figure import Figure
 
 from sparsewise import __version__
 from sparsewise.report import plot, wording
-from sparsewise.report.fitted import is_posterior, paired, ranked_columns
+from sparsewise.report.fitted import LIKELY, has_diffuse_part, is_posterior, leading_columns, paired, ranked_columns
+from sparsewise.report.plot.columns import draw_top_models
 from sparsewise.report.plot.errors import draw_predictions, draw_residuals
 from sparsewise.report.summary import printable
+from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.words import counted
 
-_FIRST_ROWS, _MOST_ROWS, _MOST_SETS, _MAP_ROWS = 12, 100, 5, 12
+_FIRST_ROWS, _MOST_ROWS, _MOST_SETS = 12, 100, 5
+_MAP_PATTERNS, _MAP_ROWS = 30, 12
 _WIDTH, _HEIGHT = 4.3, 3.2  # inches: two fit side by side on a desktop, and one is legible on a phone
 _INK = "#39424e"
 _STYLE = {
@@ -66,11 +69,38 @@ def render_page(
     held_out_note : str, optional
         How the rows were held out.
     """
-    columns, target = ranked_columns(model), printable(str(target))
+    ranked, target = ranked_columns(model), printable(str(target))
     if (observed is None) != (predicted is None):
         raise ValueError("Give both observed and predicted, or neither.")
     pairs = None if observed is None else paired(observed, predicted)
-    shown = columns.query("not crowded").head(_MOST_ROWS)
+    shown = leading_columns(model, ranked, _MOST_ROWS)
+    rows = _rows(model, shown)
+    sets = model.credible_sets().query("size > 1").to_dict("records") if is_posterior(model) else []
+    return _template().render(
+        title=str(title),
+        target=target,
+        version=__version__,
+        model=model,
+        facts=model.summary(0).facts,
+        finding=wording.finding(model, ranked, shown, len(sets)),
+        measure=_measure(model),
+        first_rows=rows[:_FIRST_ROWS],
+        further_rows=rows[_FIRST_ROWS:],
+        unlisted=len(ranked) - len(shown),
+        intervals=is_posterior(model),
+        certainty=wording.certainty(model),
+        sets=sets[:_MOST_SETS],
+        accuracy=pairs and wording.accuracy(*pairs, target),
+        comparison=[] if held_out is None else _comparison(held_out),
+        held_out_note=held_out_note,
+        computation=wording.computation(model),
+        data_notes=[data_notes] if isinstance(data_notes, str) else list(data_notes or ()),
+        pictures=_pictures(model, pairs),
+    )
+
+
+@cache
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("sparsewise.report", "."),
         autoescape=True,
@@ -81,28 +111,7 @@ def render_page(
     environment.filters.update(
         figure=wording.figure, percent=wording.percent, counted=counted, listed=wording.listed, plain=printable
     )
-    rows = _rows(model, shown)
-    return environment.get_template("page.html").render(
-        title=str(title),
-        target=target,
-        version=__version__,
-        model=model,
-        facts=model.summary(0).facts,
-        finding=wording.finding(model, columns),
-        measure=_measure(model),
-        first_rows=rows[:_FIRST_ROWS],
-        further_rows=rows[_FIRST_ROWS:],
-        unlisted=len(columns) - len(shown),
-        intervals="lower" in columns,
-        certainty=wording.certainty(model),
-        sets=model.credible_sets().query("size > 1").to_dict("records")[:_MOST_SETS] if is_posterior(model) else [],
-        accuracy=pairs and wording.accuracy(*pairs, target),
-        comparison=[] if held_out is None else _comparison(held_out),
-        held_out_note=held_out_note,
-        computation=wording.computation(model),
-        data_notes=[data_notes] if isinstance(data_notes, str) else list(data_notes or ()),
-        pictures=_pictures(model, pairs),
-    )
+    return environment.get_template("page.html")
 
 
 def _measure(model: Any) -> str:
@@ -111,7 +120,7 @@ def _measure(model: Any) -> str:
         return "Relative strength"
     if not is_posterior(model):
         return "Weight"
-    return "Chance it stands out" if hasattr(model, "sparse_share_") else "Chance it matters"
+    return "Chance it stands out" if has_diffuse_part(model) else "Chance it matters"
 
 
 def _rows(model: Any, columns: pd.DataFrame) -> list[dict[Any, Any]]:
@@ -119,7 +128,9 @@ def _rows(model: Any, columns: pd.DataFrame) -> list[dict[Any, Any]]:
     importance, averaged = columns["importance"].where(~columns["forced"], 0.0), hasattr(model, "inclusion_")
     share = importance if averaged else importance / (importance.max() or 1.0)
     label = share.map(wording.percent if averaged else "{:.2f}".format)
-    return columns.assign(name=columns.index, share=share, label=label).to_dict("records")
+    return columns.assign(name=columns.index, share=share, label=label, faint=averaged & (share < LIKELY)).to_dict(
+        "records"
+    )
 
 
 def _comparison(held_out: pd.DataFrame) -> list[dict[Any, Any]]:
@@ -134,19 +145,19 @@ def _comparison(held_out: pd.DataFrame) -> list[dict[Any, Any]]:
     return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
-def _pictures(model: Any, pairs: Any) -> dict[str, list[Picture]]:
+def _pictures(model: Any, pairs: tuple[Floats, Floats] | None) -> dict[str, list[Picture]]:
     """The plots that this model supports, by section."""
     sections: dict[str, list[Picture]] = {"certainty": [], "accuracy": [], "computation": []}
 
     def add(section: str, draw: Callable[..., Any], title: str, caption: str) -> None:
         sections[section].append(Picture(_image(draw), title, caption))
 
-    if hasattr(model, "top_models") and model.top_models(1)["size"].any():
+    if hasattr(model, "top_models") and (top := model.top_models(_MAP_PATTERNS))["size"].iloc[0]:
         add(
             "certainty",
-            partial(plot.top_models, model, 30, n_columns=_MAP_ROWS),
+            partial(draw_top_models, model, top, _MAP_ROWS),
             "The leading combinations of columns",
-            "Each vertical strip is one combination, as wide as its support. An unbroken row is a column that they all "
+            "Each vertical strip is one combination, as wide as its weight. An unbroken row is a column that they all "
             "use. Rows that take turns are columns that can stand in for each other.",
         )
     if pairs:

@@ -6,12 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sparsewise.report.fitted import group_labels, is_posterior
+from sparsewise.report.fitted import (
+    LIKELY,
+    chose_weakest_penalty,
+    count_groups,
+    group_names,
+    has_diffuse_part,
+    is_posterior,
+)
 from sparsewise.report.summary import number, printable
 from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.words import counted
 
-_STRONG, _LIKELY = 0.9, 0.5
+_STRONG = 0.9  # an inclusion
 _NEGLIGIBLE = 0.05  # of σ: a distance from the exact fit that no reader would notice
 _FEW_ROWS = 50
 
@@ -45,35 +52,58 @@ def listed(names: Any, most: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
-def finding(model: Any, columns: pd.DataFrame) -> Verdict:
-    """Which columns came out, given `ranked_columns(model)`. Those that were forced in are no finding."""
-    free = columns[~columns["forced"]].drop_duplicates("group")
-    features = np.array(model.encoding_.feature_names, dtype=object)[model.encoding_.feature_of_column]
-    names, total = features[free["position"]], len(np.unique(group_labels(model)))
+def finding(model: Any, ranked: pd.DataFrame, shown: pd.DataFrame, n_sets: int) -> Verdict:
+    """Which columns came out, from `ranked_columns`, `leading_columns` and the count of sets of correlated columns.
+
+    Columns that were forced in are no finding.
+    """
+    groups = ranked[~ranked["forced"]].drop_duplicates("group").set_index("group")["importance"]
     if not hasattr(model, "inclusion_"):
-        if not len(names):
-            return Verdict("No column chosen", "The method found no column worth adding.")
-        if hasattr(model, "diagnostics_"):
-            return Verdict("A blend of all the columns", f"The strongest: {listed(names[:3])}.")
-        return Verdict(f"{len(names):,} of {counted(total, 'column')} chosen", f"By strength: {listed(names)}.")
-    likely = names[free["importance"] >= _LIKELY]
-    if not len(likely):
-        sentence = "Any signal is weak, or is shared among many columns or similar ones."
-        if len(names):
-            sentence += f" In the lead: {listed(names[:3])}."
-        return Verdict("No single column stands out", sentence)
-    headline = f"{len(likely):,} of {counted(total, 'column')} {'stands' if len(likely) == 1 else 'stand'} out"
+        return _chosen(model, groups)
+    likely = groups[groups >= LIKELY]
+    if len(likely):
+        headline = f"{len(likely):,} of {counted(count_groups(model), 'column')}"
+        headline += " stands out" if len(likely) == 1 else " stand out"
+        sentence = _evidence(model, likely)
+    else:
+        headline = "No single column stands out"
+        if n_sets:
+            sentence = f"The evidence points to {counted(n_sets, 'set')} of columns that are too alike to tell apart."
+        else:
+            sentence = "Any signal is weak, or is shared among many columns or similar ones."
+        if len(groups):
+            sentence += f" In the lead: {_named(model, groups.head(3))}."
+    if has_diffuse_part(model):  # a column that does not stand out can still have a clear effect
+        clear = shown[~shown["forced"] & (shown["importance"] < LIKELY) & ((shown["lower"] > 0) | (shown["upper"] < 0))]
+        if len(clear):
+            sentence += f" The 95% range {'also ' * bool(len(likely))}excludes zero for {listed(clear.index, 3)}."
+    return Verdict(headline, sentence)
+
+
+def _chosen(model: Any, groups: pd.Series) -> Verdict:
+    if not len(groups):
+        return Verdict("No column chosen", "The method found no column worth adding.")
+    if hasattr(model, "diagnostics_"):
+        return Verdict("A blend of all the columns", f"The strongest: {_named(model, groups.head(3))}.")
+    headline = f"{len(groups):,} of {counted(count_groups(model), 'column')} chosen"
+    return Verdict(headline, f"By strength: {_named(model, groups)}.")
+
+
+def _evidence(model: Any, likely: pd.Series) -> str:
     if not is_posterior(model):
-        return Verdict(headline, f"At least half of the weight goes to fits that use {listed(likely)}.")
-    strong = int((free["importance"] >= _STRONG).sum())
-    parts = (("strong", likely[:strong]), ("weaker", likely[strong:]))
-    evidence = ", and ".join(f"{grade} for {listed(some, 3)}" for grade, some in parts if len(some))
-    return Verdict(headline, f"The evidence is {evidence}.")
+        return f"At least half of the weight goes to fits that use {_named(model, likely)}."
+    grades = {"strong": likely[likely >= _STRONG], "moderate": likely[likely < _STRONG]}
+    parts = [f"{grade} for {_named(model, groups, 3)}" for grade, groups in grades.items() if len(groups)]
+    return f"The evidence is {', and '.join(parts)}."
+
+
+def _named(model: Any, groups: pd.Series, most: int = 4) -> str:
+    return listed(group_names(model, groups.index), most)
 
 
 def certainty(model: Any) -> list[str]:
     """How far the table of columns can be trusted, which depends on the method."""
-    if hasattr(model, "sparse_share_"):
+    if has_diffuse_part(model):
         paragraphs = [
             "The model gives every column a small effect and lets a few stand out with a large one. The chance shown "
             "is the probability that a column is one of those few, given these data and the model's assumptions. "
@@ -183,6 +213,8 @@ def _optimisation(model: Any) -> Verdict:
     if hasattr(model, "alphas_") and len(model.alphas_) < model.n_alphas:
         sentence = f"Time ran out after {len(model.alphas_)} of {model.n_alphas} penalties had been tried."
         return Verdict("Stopped early", sentence, details, warning=True)
+    if chose_weakest_penalty(model):
+        details.append("The best penalty was the weakest that was tried, so a weaker one may predict better still.")
     if distance > _NEGLIGIBLE * model.sigma_:
         return Verdict("Not proven", "The solver may have stopped short of the exact solution.", details, warning=True)
     return Verdict("Converged", "The solver reached the best fit for its penalty.", details)

@@ -3,6 +3,7 @@
 from sparsewise.report.plot.chains import trace
 from sparsewise.report.plot.columns import coefficients, inclusion, top_models
 from sparsewise.report.plot.errors import predictions, residuals
+from sparsewise.report.plot.ordered import profile
 from sparsewise.report.plot.tuning import criterion, cross_validation, lasso_path
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "inclusion",
     "lasso_path",
     "predictions",
+    "profile",
     "residuals",
     "top_models",
     "trace",

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from sparsewise.report.fitted import require
-from sparsewise.report.plot.canvas import GREY, LINES, axes, legend
+from sparsewise.report.plot.canvas import GREY, LINES, axes, legend, whole_ticks
 from sparsewise.runtime.checks import check_choice
 
 _LABELS = {"score": "Score (log weight)", "size": "Size of the pattern"}
@@ -30,6 +30,6 @@ def trace(model: Any, what: str = "score", *, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     if what == "size":
-        ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        whole_ticks(ax.yaxis)
     legend(ax)
     return ax

@@ -7,7 +7,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
-from sparsewise.report.fitted import group_labels, is_posterior, ranked_columns, require
+from sparsewise.report.fitted import (
+    AN_AVERAGE,
+    LIKELY,
+    count_groups,
+    group_labels,
+    group_names,
+    is_posterior,
+    leading_columns,
+    ranked_columns,
+    require,
+)
 from sparsewise.report.plot.canvas import (
     BLUE,
     GREY,
@@ -15,30 +25,35 @@ from sparsewise.report.plot.canvas import (
     ORANGE,
     PALE,
     axes,
+    check_names,
     coefficient_label,
+    inclusion_label,
     legend,
     name_rows,
     read_scale,
 )
+from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.checks import check_number
+from sparsewise.runtime.words import counted
 
-_AVERAGE = "an average over patterns: SparseRegressor, BayesianAveraging or ExponentialScreening"
+_CELL_COLOURS = {"Negative": ORANGE, "Group": GREY, "Positive": BLUE}
+_NEGATIVE, _GROUP, _POSITIVE, _ABSENT = range(4)
 
 
 def inclusion(model: Any, n: int = 20, *, ax: Axes | None = None) -> Axes:
     """Bars for the `n` largest inclusions. Columns that enter together share a bar."""
     check_number("n", n, at_least=1, whole=True)
-    require(model, "inclusion_", _AVERAGE)
-    groups = _groups(model)
-    shown = groups.head(n)
-    values = shown["inclusion"].to_numpy()
-    label = "Inclusion probability" if is_posterior(model) else "Inclusion weight (not a probability)"
-    ax = axes(ax, label, rows=len(shown))
-    bars = ax.barh(range(len(shown)), values, height=0.68, color=[BLUE if v >= 0.5 else PALE for v in values])
+    require(model, "inclusion_", AN_AVERAGE)
+    inclusions = _group_inclusions(model)
+    check_names("n", n, len(inclusions))
+    shown = inclusions.head(n)
+    values = shown.to_numpy()
+    ax = axes(ax, inclusion_label(model), rows=len(shown))
+    bars = ax.barh(range(len(shown)), values, height=0.68, color=[BLUE if v >= LIKELY else PALE for v in values])
     ax.bar_label(bars, [f"{v:.2f}" if v >= 0.005 else "<0.01" for v in values], padding=3, fontsize="small")
     ax.set(xlim=(0, 1.12), xticks=np.linspace(0, 1, 5))
     ax.spines["bottom"].set_bounds(0, 1)
-    name_rows(ax, shown["name"], len(groups))
+    name_rows(ax, group_names(model, shown.index), len(inclusions))
     return ax
 
 
@@ -49,7 +64,9 @@ def coefficients(model: Any, n: int = 20, *, scale: Any = None, ax: Axes | None 
     each column, in order or by name, such as ``X.std()``.
     """
     check_number("n", n, at_least=1, whole=True)
-    table = ranked_columns(model).query("not crowded").head(n)
+    ranked = ranked_columns(model)
+    check_names("n", n, len(ranked))
+    table = leading_columns(model, ranked, n)
     factors = read_scale(scale, model.encoding_.column_names)[table["position"]]
     values, rows, intervals = table["coef"].to_numpy() * factors, np.arange(len(table)), "lower" in table
     ax = axes(ax, coefficient_label(scale) + (", with 95% interval" if intervals else ""), rows=len(table))
@@ -58,6 +75,7 @@ def coefficients(model: Any, n: int = 20, *, scale: Any = None, ax: Axes | None 
         ax.hlines(rows, table["lower"] * factors, table["upper"] * factors, colors=colours, linewidth=3.5, alpha=0.4)
     ax.scatter(values, rows, color=colours, s=26, zorder=3)
     ax.axvline(0, **GUIDE)
+    ax.locator_params(axis="x", nbins=5)  # small coefficients have long labels
     ax.grid(axis="y", color=GREY, alpha=0.18)
     name_rows(ax, table.index, len(model.coef_))
     return ax
@@ -69,56 +87,49 @@ def top_models(model: Any, n: int = 30, *, n_columns: int = 20, ax: Axes | None 
     A cell is filled where the pattern holds the column. Its colour is the sign of the averaged coefficient.
     """
     check_number("n_columns", n_columns, at_least=1, whole=True)
-    top = require(model, "top_models", _AVERAGE)(n)
-    groups, labels, weights = _groups(model), group_labels(model), top["weight"].to_numpy()
-    held = np.column_stack([groups.index.isin(labels[list(support)]) for support in top["support"]])
-    use = held @ weights
-    rows = np.argsort(-use, kind="stable")[: min(n_columns, np.count_nonzero(use))]
-    kinds = groups["sign"].to_numpy()[rows]
+    return draw_top_models(model, require(model, "top_models", AN_AVERAGE)(n), n_columns, ax=ax)
+
+
+def draw_top_models(model: Any, top: pd.DataFrame, n_columns: int, *, ax: Axes | None = None) -> Axes:
+    labels, weights = group_labels(model), top["weight"].to_numpy()
+    patterns = [labels[list(support)] for support in top["support"]]
+    groups = _group_inclusions(model).index.intersection(np.concatenate(patterns).tolist(), sort=False)
+    check_names("n_columns", n_columns, len(groups))
+    held = np.column_stack([groups.isin(pattern) for pattern in patterns])
+    rows = np.argsort(-(held @ weights), kind="stable")[:n_columns]
+    kinds = np.array([_cell_kind(model.coef_[labels == group]) for group in groups[rows]], dtype=int)
     measure = "probability" if is_posterior(model) else "weight"
-    ax = axes(ax, f"Top {len(top)} pattern{'s' * (len(top) > 1)}, by {measure}", rows=len(rows) + 1)
+    ax = axes(ax, f"Top {counted(len(top), 'pattern')}, by {measure}", rows=len(rows) + 1)
     edges = np.concatenate([[0], np.cumsum(weights)])
-    palette = {"Negative": ORANGE, "Group": GREY, "Positive": BLUE}
     if len(rows):
-        ax.pcolormesh(
-            edges,
-            np.arange(len(rows) + 1) - 0.5,
-            np.where(held[rows], kinds[:, None] + 1, 3),
-            cmap=ListedColormap([*palette.values(), "#f0f2f5"]),
-            vmin=-0.5,
-            vmax=3.5,
-        )
-        ax.hlines(np.arange(len(rows) + 1) - 0.5, 0, edges[-1], color="white", linewidth=2)
-        # A line beside a very thin pattern would hide it.
-        ax.vlines(edges[1:][weights > edges[-1] / 150], -0.5, len(rows) - 0.5, color="white", linewidth=0.5)
-        for kind, (label, colour) in enumerate(palette.items(), start=-1):
-            if kind in kinds:
-                ax.fill([], [], color=colour, label=label)
+        _draw_cells(ax, np.where(held[rows], kinds[:, None], _ABSENT), edges)
         for place in np.flatnonzero((top["size"] == 0) & (weights > edges[-1] / 4)):
             ax.text(edges[place : place + 2].mean(), len(rows) / 2 - 0.5, "Empty\npattern", ha="center", va="center")
     ax.set_xlim(0, edges[-1] or 1)
     ax.locator_params(axis="x", nbins=4)
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
-    name_rows(ax, groups["name"].iloc[rows], len(groups))
+    name_rows(ax, group_names(model, groups[rows]), count_groups(model))
     legend(ax)
     return ax
 
 
-def _groups(model: Any) -> pd.DataFrame:
-    """Each group's `name`, `inclusion` and `sign` (0 for several columns), by falling inclusion."""
-    encoding = model.encoding_
-    columns = pd.DataFrame({"feature": encoding.feature_of_column, "inclusion": model.inclusion_, "coef": model.coef_})
-    groups = columns.groupby(group_labels(model), sort=False).agg(
-        first=("feature", "first"),
-        features=("feature", "nunique"),
-        width=("feature", "size"),
-        inclusion=("inclusion", "max"),
-        coef=("coef", "first"),
-    )
-    names = encoding.feature_names
-    groups["name"] = [
-        names[first] + (f" (+{count - 1})" if count > 1 else "")
-        for first, count in zip(groups["first"], groups["features"], strict=True)
-    ]
-    groups["sign"] = np.where(groups["width"] > 1, 0, np.where(groups["coef"] < 0, -1, 1))
-    return groups.sort_values("inclusion", ascending=False, kind="stable")
+def _cell_kind(coefs: Floats) -> int:
+    return _GROUP if len(coefs) > 1 else _NEGATIVE if coefs[0] < 0 else _POSITIVE
+
+
+def _draw_cells(ax: Axes, cells: Ints, edges: Floats) -> None:
+    """A grid of groups × patterns, in which pattern i runs from edges[i] to edges[i + 1]."""
+    borders, colours = np.arange(len(cells) + 1) - 0.5, ListedColormap([*_CELL_COLOURS.values(), "#f0f2f5"])
+    ax.pcolormesh(edges, borders, cells, cmap=colours, vmin=-0.5, vmax=_ABSENT + 0.5)
+    ax.hlines(borders, 0, edges[-1], color="white", linewidth=2)
+    # A line beside a very thin pattern would hide it.
+    ax.vlines(edges[1:][np.diff(edges) > edges[-1] / 150], borders[0], borders[-1], color="white", linewidth=0.5)
+    for kind, (label, colour) in enumerate(_CELL_COLOURS.items()):
+        if kind in cells:
+            ax.fill([], [], color=colour, label=label)
+
+
+def _group_inclusions(model: Any) -> pd.Series:
+    """Each group's inclusion by its label, largest first."""
+    inclusions = pd.Series(model.inclusion_).groupby(group_labels(model), sort=False).max()
+    return inclusions.sort_values(ascending=False, kind="stable")

@@ -3,20 +3,33 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from sparsewise.report.fitted import paired, require
-from sparsewise.report.plot.canvas import BLUE, GUIDE, ORANGE, PALE, axes, legend
+from sparsewise.report.plot.canvas import BLUE, GUIDE, ORANGE, PALE, PLAIN, axes, check_names, legend, short
 from sparsewise.runtime.arrays import Floats
+from sparsewise.runtime.checks import check_number
 
 _MOST_POINTS = 3000  # more rows than this are drawn as a density
 _MOST_BINS = 20
 
 
-def residuals(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """Residuals against predictions, with their local mean. A curve or a funnel shows what the model misses."""
-    return draw_residuals(*_observed_and_predicted(model, X, y), ax=ax)
+def residuals(model: Any, X: Any, y: Any, n: int = 3, *, ax: Axes | None = None) -> Axes:
+    """Residuals against predictions, with their local mean. A curve or a funnel shows what the model misses.
+
+    The `n` largest are named, by the index of a pandas X or y and otherwise by position.
+    """
+    check_number("n", n, at_least=0, whole=True)
+    observed, predicted = _observed_and_predicted(model, X, y)
+    check_names("n", n, len(observed))
+    ax, errors = draw_residuals(observed, predicted, ax=ax), observed - predicted
+    index = next((data.index for data in (X, y) if isinstance(data, pd.DataFrame | pd.Series)), range(len(errors)))
+    for row in np.argsort(-np.abs(errors), kind="stable")[:n]:
+        beside: dict[str, Any] = {"xytext": (4, 0), "textcoords": "offset points", "va": "center", "fontsize": "small"}
+        ax.annotate(short(str(index[row]), ax), (predicted[row], errors[row]), **beside, **PLAIN)
+    return ax
 
 
 def predictions(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from scipy.optimize import isotonic_regression
 
-from sparsewise.report.fitted import require
+from sparsewise.report.fitted import chose_weakest_penalty, require
 from sparsewise.report.plot.canvas import (
     BLUE,
     GREY,
@@ -20,10 +19,13 @@ from sparsewise.report.plot.canvas import (
     PALE,
     PLAIN,
     axes,
+    check_names,
     coefficient_label,
     legend,
+    logarithmic,
     read_scale,
     short,
+    whole_ticks,
 )
 from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.checks import check_choice, check_number
@@ -72,7 +74,9 @@ def criterion(subsets: Any, name: str = "msc", *, ax: Axes | None = None) -> Axe
     if name not in ("rss", "r2"):  # these always prefer the largest size
         size = table["size"].iloc[table[name].argmax() if name == "adjusted_r2" else table[name].argmin()]
         _mark(ax, size, f"Best: {size}")
-    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    if name in ("msc", "rss"):  # the others may be negative
+        _error_axis(ax, table[name].to_numpy())
+    whole_ticks(ax.xaxis)
     legend(ax)
     return ax
 
@@ -86,14 +90,16 @@ def cross_validation(model: Any, *, ax: Axes | None = None) -> Axes:
         style = "o-" if errors["size"].is_unique and errors["size"].is_monotonic_increasing else "o"
         ax.errorbar(errors["size"], errors["error"], errors["std_error"], fmt=style, color=BLUE, ecolor=PALE, ms=3.5)
         ax.plot([], [], color=PALE, label="± 1 standard error")
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        whole_ticks(ax.xaxis)
+        _error_axis(ax, (errors["error"] - errors["std_error"]).to_numpy())
         _mark(ax, model.size_, f"Chosen: {model.size_}")
     else:
         ax, spread = axes(ax, _ALPHA, _ERROR), model.cv_std_errors_
         band: dict[str, Any] = {"color": PALE, "alpha": 0.5, "linewidth": 0, "label": "± 1 standard error"}
         ax.fill_between(model.alphas_, errors - spread, errors + spread, **band)
         ax.plot(model.alphas_, errors, color=BLUE, marker="o" if len(errors) < 20 else None, markersize=3.5)
-        _mark(ax, model.alpha_, f"Chosen: {model.alpha_:.3g}")
+        _mark(ax, model.alpha_, f"Chosen: {model.alpha_:.3g}" + (", the last" if chose_weakest_penalty(model) else ""))
+        _error_axis(ax, errors - spread)
         _alpha_axis(ax)
     legend(ax)
     return ax
@@ -111,8 +117,9 @@ def lasso_path(path: Any, n: int = 8, *, alpha: float | None = None, scale: Any 
     positive, moving = path.alphas > 0, np.flatnonzero(coefs.any(axis=1))
     if positive.sum() < 2:
         raise ValueError("A path needs at least two values of alpha above 0 to be drawn.")
-    alphas = path.alphas[positive]
-    lines = coefs[moving][:, positive] * read_scale(scale, path.feature_names)[moving, None]
+    check_names("n", n, len(moving))
+    alphas, names = path.alphas[positive], path.feature_names
+    lines = coefs[moving][:, positive] * read_scale(scale, names)[moving, None]
     order = np.argsort(-np.abs(lines).sum(axis=1), kind="stable")
     ax = axes(ax, _ALPHA, coefficient_label(scale))
     rest = [np.column_stack([alphas, line]) for line in lines[order[n:]]]
@@ -130,7 +137,7 @@ def lasso_path(path: Any, n: int = 8, *, alpha: float | None = None, scale: Any 
     heights = _spread_out((lines[order[:n], -1] - low) / (high - low))
     for (j, colour), height in zip(named, heights, strict=True):
         ax.annotate(
-            short(path.feature_names[moving[j]], ax),
+            short(names[moving[j]], ax),
             (alphas[-1], lines[j, -1]),
             (1.04, height),
             textcoords="axes fraction",
@@ -144,17 +151,18 @@ def lasso_path(path: Any, n: int = 8, *, alpha: float | None = None, scale: Any 
 
 
 def _mark(ax: Axes, position: float, label: str) -> None:
-    ax.axvline(position, color=ORANGE, linestyle="--", linewidth=1.1, label=label, zorder=1)
+    ax.axvline(position, color=ORANGE, linestyle="--", linewidth=1.1, label=label, zorder=1, clip_on=False)
 
 
 def _alpha_axis(ax: Axes) -> None:
-    ax.set_xscale("log")
-    ax.autoscale_view()
-    low, high = sorted(ax.get_xlim())
-    ax.set_xlim(high, low)
-    ax.xaxis.set_major_locator(LogLocator(subs=(1,) if high > 90 * low else (1, 2, 5)))
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    logarithmic(ax, "x")
+    ax.xaxis.set_inverted(True)
+
+
+def _error_axis(ax: Axes, errors: Floats) -> None:
+    """Logarithmic where the largest errors would otherwise flatten the curve around its minimum."""
+    if 0 < 10 * errors.min() < errors.max():
+        logarithmic(ax, "y")
 
 
 def _spread_out(heights: Floats) -> Floats:

@@ -79,25 +79,29 @@ class LinearModel(RegressorMixin, BaseEstimator):
         self._check_parameters()
         rng = as_generator(self.random_state)
         with Run(self.max_time, self.n_jobs, self.progress) as run:
-            if is_dask(X) and "cv" in (getattr(self, "alpha", None), getattr(self, "criterion", None)):
-                X = reduce_partitions(X, y, sample_weight, fold_groups, getattr(self, "cv", 1), seed_of(rng))
-                y = sample_weight = fold_groups = None
-            sample, terms = self._read(X, y, sample_weight)
+            sample, terms = self._read(X, y, sample_weight, fold_groups, self._folds(), seed_of(rng))
             # Solving on a copy leaves an earlier fit whole if this one fails or is interrupted.
             fitted = copy.copy(self)
             _forget_fit(fitted)
-            fitted._solve(sample, terms, fold_groups, rng, run)
+            fitted._solve(sample, terms, None if is_dask(X) else fold_groups, rng, run)
         _forget_fit(self)
         self.__dict__.update(vars(fitted), encoding_=sample.encoding)
         if hasattr(self, "diagnostics_"):
             self.diagnostics_.warn_unless_converged(type(self).__name__)
         return self
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Sample, Terms]:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, fold_groups: Any = None, folds: Any = 1, seed: int = 0
+    ) -> tuple[Sample, Terms]:
+        """The rows and the terms. Dask input is read once, so its `folds` are made as it is reduced."""
         if is_dask(X):
-            X, y, sample_weight = reduce_partitions(X, y, sample_weight, None, 1, 0), None, None
+            X, y, sample_weight = reduce_partitions(X, y, sample_weight, fold_groups, folds, seed), None, None
         sample = read_sample(X, y, sample_weight, self.weight_kind)
         return sample, Terms.read(sample.encoding, self.fit_intercept, self.include, getattr(self, "groups", None))
+
+    def _folds(self) -> Any:
+        """`cv` if this fit cross-validates, and otherwise 1."""
+        return 1
 
     def _check_parameters(self) -> None:
         check_flag("fit_intercept", self.fit_intercept)
@@ -115,12 +119,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def _keep_fit(self, problem: Problem, coefs: Floats, sigma: float) -> None:
         """Store working coefficients in the user's units."""
         full = problem.scaling.to_full(coefs)
-        self.coef_, self.intercept_, self.sigma_, self.n_samples_ = (
-            full[:-1],
-            float(full[-1]),
-            float(sigma),
-            problem.n,
-        )
+        self.coef_, self.intercept_ = full[:-1], float(full[-1])
+        self.sigma_, self.n_samples_ = float(sigma), problem.n
 
     @property
     def n_features_in_(self) -> int:

@@ -197,7 +197,8 @@ def _is_number(dtype: Any) -> bool:
     return dtype.kind in "biufcmM" and not isinstance(dtype, pd.CategoricalDtype)
 
 
-def _level_name(value: Any) -> str:
+def level_name(value: Any) -> str:
+    """A level as text. It is the same for 1 and 1.0."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
@@ -221,7 +222,7 @@ def _levels(column: pd.Series) -> tuple[str, ...]:
             f"Column {column.name!r} has {len(values):,} levels, and the limit is {MAX_LEVELS:,}. "
             "Drop it if it is an identifier, or merge its rare levels."
         )
-    return tuple(dict.fromkeys(map(_level_name, values)))
+    return tuple(dict.fromkeys(map(level_name, values)))
 
 
 def _indicators(column: pd.Series, levels: tuple[str, ...], name: str) -> Matrix:
@@ -231,7 +232,7 @@ def _indicators(column: pd.Series, levels: tuple[str, ...], name: str) -> Matrix
             f"X contains NaN, first in column {name!r} at row position {np.argmin(codes)}. "
             "Give missing values a level of their own, or drop those rows."
         )
-    labels = [_level_name(value) for value in values]
+    labels = [level_name(value) for value in values]
     positions = pd.Index(levels).get_indexer(labels)
     if (positions < 0).any():
         unseen = [label for label, position in zip(labels, positions, strict=True) if position < 0]

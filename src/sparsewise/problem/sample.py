@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 
 from sparsewise.problem.encoding import Encoding
+from sparsewise.problem.hashing import first_copies
 from sparsewise.runtime.arrays import Floats, Ints, Matrix
 from sparsewise.runtime.checks import check_choice
 
@@ -63,10 +63,7 @@ class Sample:
     def mean_squared_error(self, coefs: sparse.csr_array, intercepts: Floats) -> Floats:
         """The weighted mean squared error of several fits, one in each row of `coefs`."""
         rows, used = self.rows, np.unique(coefs.indices)
-        slopes = np.zeros((len(used), len(intercepts)))
-        slopes[np.searchsorted(used, coefs.indices), np.repeat(np.arange(len(intercepts)), np.diff(coefs.indptr))] = (
-            coefs.data
-        )
+        slopes = coefs[:, used].toarray().T
         X = self.X[:, used][rows] if sparse.issparse(self.X) else self.X[np.ix_(rows, used)]
         fitted = X @ slopes + np.outer(self.intercept_column[rows], intercepts)
         return self.weights[rows] @ (self.y[rows, None] - fitted) ** 2 / self.total_weight
@@ -102,7 +99,7 @@ def read_sample(X: Any, y: Any, sample_weight: Any = None, weight_kind: str = "a
     encoding, matrix = Encoding.learn(X)
     response = read_response(y, matrix.shape[0])
     weights, counts = read_weights(sample_weight, weight_kind, len(response))
-    return Sample(encoding, matrix, response, weights, counts, _first_copies(matrix, response))
+    return Sample(encoding, matrix, response, weights, counts, first_copies(encoding, matrix, response))
 
 
 def read_response(y: Any, n_rows: int) -> Floats:
@@ -158,37 +155,3 @@ def guess_weight_kind(whole: bool, mean: float) -> str:
             "observed, or weight_kind='relative' if only their ratios matter."
         )
     return "frequency" if whole else "relative"
-
-
-def _first_copies(X: Matrix, y: Floats) -> Ints:
-    """For each row, the first row that is identical to it in X and y.
-
-    Rows are told apart by a hash that takes in more and more columns, so that most leave at once.
-    """
-    suspects, keys = np.arange(len(y)), pd.util.hash_array(y + 0.0)
-    start, width = 0, 2
-    while True:
-        codes = pd.factorize(keys)[0]
-        shared = np.bincount(codes)[codes] > 1
-        suspects, keys, codes = suspects[shared], keys[shared], codes[shared]
-        if start >= X.shape[1] or not len(suspects):
-            break
-        width = X.shape[1] if sparse.issparse(X) else min(4 * width, max(2**22 // len(suspects), 1))
-        keys = keys + _row_hashes(X[:, start : start + width][suspects], start)
-        start += width
-    first_copy = np.arange(len(y))
-    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
-    first_copy[suspects] = suspects[first[inverse]]
-    return first_copy
-
-
-def _row_hashes(block: Matrix, first_column: int) -> Any:
-    salts = np.random.default_rng(first_column).integers(2**63, size=block.shape[1], dtype=np.uint64)
-    if not sparse.issparse(block):
-        bits = (block + np.float64(0)).view(np.uint64) ^ salts  # adding zero turns −0.0 into 0.0
-        return pd.util.hash_array(bits.ravel()).reshape(bits.shape).sum(axis=1)
-    cells = sparse.csr_array(block, dtype=float, copy=True)
-    cells.sum_duplicates()
-    cells.eliminate_zeros()
-    hashes = pd.util.hash_array(cells.data.view(np.uint64) ^ salts[cells.indices])
-    return np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes)])[cells.indptr])

@@ -9,6 +9,13 @@ from scipy.special import comb
 from sklearn.model_selection import KFold
 
 import sparsewise as sw
+from sparsewise.patterns import proof
+from sparsewise.patterns.leaders import BestOfEachSize
+from sparsewise.patterns.refit import compact_columns
+from sparsewise.patterns.space import Space
+from sparsewise.problem.prepare import Terms, prepare
+from sparsewise.problem.sample import read_sample
+from sparsewise.runtime.running import Run
 
 KINDS = ["plain", "dense", "dependent", "ties", "groups", "overlap", "wide", "near-singular", "forced"]
 
@@ -231,3 +238,39 @@ def test_a_size_past_the_limit_is_refused():
     X, y, _ = regression(1100, 1050)
     with pytest.raises(ValueError, match="limit is 1,000"):
         sw.BestSubset(size=1001).fit(X, y)
+
+
+def hard_problem(n, p, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p)) + rng.normal(size=(n, 1))
+    return X, X[:, :3].sum(axis=1) + rng.normal(size=n)
+
+
+def test_the_forecast_is_the_work_that_the_search_then_does(monkeypatch):
+    X, y = hard_problem(60, 36)
+    sample = read_sample(X, y)
+    space = Space.of(prepare(sample, Terms.read(sample.encoding, True)))
+    columns, leaders = compact_columns(space, space.members), BestOfEachSize(36, 1, 0)
+    assert proof.Proof(space, columns, 0.0, leaders, 36, Run()).attempt().complete  # so that the leaders are final
+    search = proof.Proof(space, columns, 0.0, leaders, 36, Run())
+    forecasts = [search.forecast(np.random.default_rng(seed)) for seed in range(20)]
+    spent, explore = [], proof.explore
+    monkeypatch.setattr(
+        proof, "explore", lambda tree, rules, budget: spent.append(budget - explore(tree, rules, budget))
+    )
+    assert search.attempt().complete
+    assert np.mean(forecasts) == pytest.approx(sum(spent), rel=0.4)
+
+
+def test_a_hopeless_proof_is_given_up_and_small_sizes_are_still_proven():
+    X, y = hard_problem(105, 100)
+    table = sw.best_subsets(X, y, max_time=3600)
+    assert table["certified"][:4].all()
+    assert not table["certified"][40]
+    for size in (2, 4):
+        assert table["rss"][size - 1] == pytest.approx(sw.BestSubset(size=size).fit(X, y).rss_)
+
+
+def test_the_table_is_not_tied_to_its_first_choices():
+    X, y = load("cookie")  # adding wavelengths one by one, with swaps, ends half as high again at size 4
+    assert sw.best_subsets(X, y, max_size=5)["rss"][3] <= 1.05 * sw.BestSubset(size=4).fit(X, y).rss_

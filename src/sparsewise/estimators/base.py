@@ -166,8 +166,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
             **({"Computation": str(self.diagnostics_)} if hasattr(self, "diagnostics_") else {}),
         }
         notes = self._notes()
-        if hidden := np.count_nonzero(self.coef_) - np.count_nonzero(self.coef_[shown]):
-            notes.insert(0, f"{hidden:,} more columns have a coefficient other than zero.")
+        if hidden := int(np.count_nonzero(np.delete(self.coef_, shown))):
+            notes.insert(0, f"Not listed: {counted(hidden, 'more column')} with a coefficient other than zero.")
         return Summary(self.title, facts, self.coef_table(shown), notes)
 
     def _table_columns(self, rows: Ints) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sized
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from sparsewise.estimators.base import CrossValidatedModel
 from sparsewise.patterns.criteria import CRITERIA, Criterion
 from sparsewise.patterns.leaders import BestOverall
 from sparsewise.patterns.priors import log_prior
-from sparsewise.patterns.refit import Pattern, fit_patterns, least_squares
+from sparsewise.patterns.refit import Fit, Pattern, fit_patterns, least_squares
 from sparsewise.patterns.scores import RSS_FLOOR, Score, criterion_score, size_score
 from sparsewise.patterns.selection import (
     NOTHING,
@@ -33,6 +33,16 @@ from sparsewise.runtime.checks import check_choice, check_number
 from sparsewise.runtime.running import Run
 
 _MAX_CROSS_VALIDATED_SIZE = 100
+
+
+class _Choice(NamedTuple):
+    """A fit, and the attributes of these names that go with it."""
+
+    fit: Fit
+    criterion: float
+    certified: bool = True
+    gap: float = 0.0
+    at_cap: bool = False
 
 
 class BestSubset(CrossValidatedModel):
@@ -135,42 +145,34 @@ class BestSubset(CrossValidatedModel):
         return self.cv if self.criterion == "cv" and self.size is None else 1
 
     def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
+        if self.size is not None and self.size > terms.n_candidates:
+            raise ValueError(
+                f"size={self.size}, but X has only n_features={terms.n_candidates} candidates to choose from."
+            )
         options = None if self.candidates is None else [_groups_of(c, sample, terms) for c in self.candidates]
-        n_groups = terms.n_candidates
-        if self.size is not None and self.size > n_groups:
-            raise ValueError(f"size={self.size}, but X has only n_features={n_groups} candidates to choose from.")
-        size, folds_certified, self.at_cap_ = self.size, True, False
-        if self.criterion == "cv" and size is None:
-            choice, folds_certified = self._cross_validate(sample, terms, options, fold_groups, rng, run)
-            size, options = (choice, None) if options is None else (None, [options[choice]])
-        space = Space.of(prepare(sample, terms))
-        problem = space.problem
-        if size is None and options and self.criterion == "cv":
-            size = len(_pattern(space, options[0]))
-        if size is None:
-            found, self.criterion_, self.gap_ = self._select(space, options, rng, run)
+        if self.size is None and self.criterion == "cv":
+            space, choice = self._choose_by_cross_validation(sample, terms, options, fold_groups, rng, run)
         else:
-            found, self.criterion_, self.gap_ = self._select_size(space, size, options, rng, run)
-        if hasattr(self, "cv_errors_"):
-            self.criterion_ = float(self.cv_errors_["error"].min())
-        self.certified_, self.size_ = found.certified and folds_certified, len(found.fit.pattern)
-        self.support_ = support_of(space, found.fit.pattern, terms)
-        self.rss_ = found.fit.rss * problem.scaling.y_norm**2
-        sigma = self.sigma or np.sqrt(self.rss_ / max(problem.dof - found.fit.rank, 1))
-        coefs = least_squares(space, found.fit.pattern)
-        self._keep_fit(problem, coefs, sigma)
+            space = Space.of(prepare(sample, terms))
+            if self.size is None:
+                choice = self._choose_by_criterion(space, options, rng, run)
+            else:
+                choice = _choose_of_size(space, self.size, options, rng, run)
+        fit, self.criterion_, self.certified_, self.gap_, self.at_cap_ = choice
+        problem, coefs = space.problem, least_squares(space, fit.pattern)
+        self.size_, self.rss_ = len(fit.pattern), fit.rss * problem.scaling.y_norm**2
+        self.support_ = support_of(space, fit.pattern, terms)
         self.effects_ = problem.scaling.per_column(np.abs(coefs), forced=np.inf)
-        if self.size is not None and self.size_ < self.size and problem.y.any():
-            self.at_cap_ = True
+        self._keep_fit(problem, coefs, self.sigma or np.sqrt(self.rss_ / max(problem.dof - fit.rank, 1)))
+        if self.size is not None and self.at_cap_:
             warnings.warn(f"size={self.size} was asked for, but sizes stop at the rank, {self.size_}.", stacklevel=4)
 
-    def _select(
+    def _choose_by_criterion(
         self, space: Space, options: list[Ints] | None, rng: np.random.Generator, run: Run
-    ) -> tuple[Selected, float, float]:
-        """The choice under the criterion, its value and its gap."""
+    ) -> _Choice:
         total = space.problem.scaling.y_norm**2
         if not total or (self.sigma is None and self.criterion == "msc" and space.problem.dof < 2):
-            return proven(NOTHING), total, 0.0
+            return _Choice(NOTHING, total)
         criterion, max_rank = self._criterion(space, options is None)
         score = criterion_score(space, criterion, np.inf if self.max_size is None else self.max_size, max_rank)
         found: Selected | None
@@ -180,27 +182,14 @@ class BestSubset(CrossValidatedModel):
             found = select(space, score, rng, run) if space.size else proven(NOTHING)
         if found is None:
             raise ValueError("prior gives no weight to any subset that these data allow.")
-        size = len(found.fit.pattern)
-        self.at_cap_ = options is None and 0 < size == len(score.offsets) - 1 < min(space.size, space.max_rank)
+        size, gap = len(found.fit.pattern), 0.0
+        at_cap = options is None and 0 < size == len(score.offsets) - 1 < min(space.size, space.max_rank)
         best = float(criterion.value(found.fit.rss * total, size, found.fit.rank)[0])
-        if found.certified:
-            return found, best, 0.0
-        sizes, extras = np.nonzero(np.isfinite(score.offsets) & np.isfinite(found.lower)[:, None])
-        bounds = criterion.value(np.maximum(found.lower[sizes], RSS_FLOOR) * total, sizes, sizes + extras)
-        return found, best, best - float(bounds.min(initial=best))
-
-    def _select_size(
-        self, space: Space, size: int, options: list[Ints] | None, rng: np.random.Generator, run: Run
-    ) -> tuple[Selected, float, float]:
-        """The choice of one size, its RSS and its gap."""
-        if space.problem.is_empty:
-            found = proven(NOTHING)
-        elif options is not None:
-            found = _best_option(space, size_score(space, size), options)
-        else:
-            found = select_size(space, size, rng, run)
-        total, gap = space.problem.scaling.y_norm**2, 0.0 if found.certified else found.fit.rss - found.lower[-1]
-        return found, found.fit.rss * total, max(gap, 0.0) * total
+        if not found.certified:
+            sizes, extras = np.nonzero(np.isfinite(score.offsets) & np.isfinite(found.lower)[:, None])
+            bounds = criterion.value(np.maximum(found.lower[sizes], RSS_FLOOR) * total, sizes, sizes + extras)
+            gap = best - float(bounds.min(initial=best))
+        return _Choice(found.fit, best, found.certified, gap, at_cap)
 
     def _criterion(self, space: Space, searching: bool) -> tuple[Criterion, float]:
         """The criterion, and the largest rank at which it means something."""
@@ -222,7 +211,7 @@ class BestSubset(CrossValidatedModel):
             return criterion, min(problem.n / 2, problem.dof - 1)
         return criterion, min(space.max_rank, problem.dof - 1)
 
-    def _cross_validate(
+    def _choose_by_cross_validation(
         self,
         sample: Sample,
         terms: Terms,
@@ -230,8 +219,8 @@ class BestSubset(CrossValidatedModel):
         fold_groups: Any,
         rng: np.random.Generator,
         run: Run,
-    ) -> tuple[int, bool]:
-        """The best size, or the best option's position, and whether every fold's search was complete."""
+    ) -> tuple[Space, _Choice]:
+        """The best size or option, which sets `cv_errors_`, and then the choice on all the rows."""
         splits, certified = make_splits(sample, self.cv, fold_groups, rng), list[bool]()
         n_groups = terms.n_candidates
         largest = min(n_groups, _MAX_CROSS_VALIDATED_SIZE if self.max_size is None else self.max_size)
@@ -245,20 +234,25 @@ class BestSubset(CrossValidatedModel):
             patterns: list[Pattern] = [()]
             if not problem.is_empty and largest:
                 part = run.portion(1 / (len(splits) + 1 - len(certified)))
-                table = best_of_each_size(space, min(largest, space.size, space.max_rank), 1, part)
+                table = best_of_each_size(space, min(largest, space.size, space.max_rank), 1, rng, part)
                 certified.append(bool(table.certified.all()))
                 for fits in table.by_size[1:]:
                     patterns.append(fits[0].pattern if fits else patterns[-1])
             patterns += patterns[-1:] * (largest + 1 - len(patterns))
             return np.array([least_squares(space, pattern) for pattern in patterns])
 
-        sample, splits = reduce_splits(sample, splits)
-        errors, std_errors = pool_errors(sample, splits, cross_validate(sample, terms, splits, fit_fold, map))
+        reduced, splits = reduce_splits(sample, splits)
+        errors, std_errors = pool_errors(reduced, splits, cross_validate(reduced, terms, splits, fit_fold, map))
         sizes = np.arange(largest + 1) if options is None else [len(option) for option in options]
         self.cv_errors_ = pd.DataFrame({"size": sizes, "error": errors, "std_error": std_errors})
-        choice = int(np.argmax(errors <= errors.min() + 1e-13 * errors.max()))
-        self.at_cap_ = options is None and 0 < choice == largest < n_groups
-        return choice, bool(all(certified))
+        best = int(np.argmax(errors <= errors.min() + 1e-13 * errors.max()))
+        space = Space.of(prepare(sample, terms))
+        if options is None:
+            choice = _choose_of_size(space, best, None, rng, run)
+        else:
+            choice = _choose_of_size(space, len(_pattern(space, options[best])), [options[best]], rng, run)
+        at_cap = options is None and 0 < best == largest < n_groups
+        return space, _Choice(choice.fit, float(errors.min()), choice.certified and all(certified), choice.gap, at_cap)
 
     def _table_columns(self, rows: Ints) -> dict[str, Any]:
         return {"selected": self.support_[rows]}
@@ -274,6 +268,8 @@ class BestSubset(CrossValidatedModel):
             answer = "certified: proven to be the best subset"
         elif not self.gap_:
             answer = "not certified: the best of its size, but the searches in the folds were not all complete"
+        elif np.isclose(self.gap_, self.criterion_):  # the only bound is zero
+            answer = "not certified: the best subset found, with too many columns to bound the others"
         else:
             answer = f"not certified: the best subset found, and none is better by more than {number(self.gap_)}"
         return {"Criterion": f"{name} = {number(self.criterion_)}", "Size": str(self.size_), "Answer": answer}
@@ -292,6 +288,19 @@ def support_of(space: Space, pattern: Pattern, terms: Terms) -> Mask:
     support = np.zeros(space.problem.scaling.n_columns, dtype=bool)
     support[space.problem.scaling.free], support[terms.forced] = chosen[space.group_of], True
     return support
+
+
+def _choose_of_size(space: Space, size: int, options: list[Ints] | None, rng: np.random.Generator, run: Run) -> _Choice:
+    """The subset of this size with the least RSS."""
+    if space.problem.is_empty:
+        found = proven(NOTHING)
+    elif options is not None:
+        found = _best_option(space, size_score(space, size), options)
+    else:
+        found = select_size(space, size, rng, run)
+    total, gap = space.problem.scaling.y_norm**2, 0.0 if found.certified else max(found.fit.rss - found.lower[-1], 0.0)
+    at_cap = len(found.fit.pattern) < size and bool(space.problem.y.any())
+    return _Choice(found.fit, found.fit.rss * total, found.certified, gap * total, at_cap)
 
 
 def _best_option(space: Space, score: Score, options: list[Ints]) -> Selected:

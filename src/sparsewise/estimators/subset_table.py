@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sparsewise.estimators.base import as_generator
 from sparsewise.estimators.subset import BestSubset, support_of
 from sparsewise.patterns.criteria import Criterion
 from sparsewise.patterns.selection import Table, best_of_each_size, full_model_sigma
@@ -40,8 +41,8 @@ def best_subsets(
     n_best : int, default=1
     max_time : float, default=60
     **options
-        `sigma`, `K`, `prior`, `include`, `groups`, `fit_intercept`, `weight_kind`, `n_jobs` and
-        `progress`, as for `BestSubset`.
+        `sigma`, `K`, `prior`, `include`, `groups`, `fit_intercept`, `weight_kind`, `random_state`,
+        `n_jobs` and `progress`, as for `BestSubset`.
 
     Returns
     -------
@@ -63,12 +64,13 @@ def best_subsets(
     settings = BestSubset(max_size=max_size, max_time=max_time, **options)
     check_number("n_best", n_best, at_least=1, below=MAX_BEST + 1, whole=True)
     settings._check_parameters()
+    rng = as_generator(settings.random_state)
     with Run(max_time, settings.n_jobs, settings.progress) as run:
         sample, terms = settings._read(X, y, sample_weight)
         space = Space.of(prepare(sample, terms))
         wanted = min(space.size, _DEFAULT_MAX_SIZE if max_size is None else max_size)
         largest = 0 if space.problem.is_empty else min(wanted, space.max_rank)
-        found = best_of_each_size(space, largest, n_best, run) if largest else Table([], np.empty(0, dtype=bool))
+        found = best_of_each_size(space, largest, n_best, rng, run) if largest else Table([], np.empty(0, dtype=bool))
     fits = [fit for fits in found.by_size for fit in fits]
     supports = [np.flatnonzero(support_of(space, fit.pattern, terms)) for fit in fits]
     size, rank = np.array([(len(fit.pattern), fit.rank) for fit in fits], dtype=np.int64).reshape(-1, 2).T

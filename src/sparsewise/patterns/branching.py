@@ -29,7 +29,7 @@ NODE = np.dtype(
     [(name, np.int64) for name in ("action", "branch", "free", "size", "rank", "fast")]
     + [(name, np.float64) for name in ("rss", "bound", "margin")]  # RSS(F), RSS(F ∪ V), room for rounding
 )
-CURSOR = np.dtype([(name, np.int64) for name in ("depth", "found", "nodes")])
+CURSOR = np.dtype([(name, np.int64) for name in ("depth", "found")])
 
 
 class Tree(NamedTuple):
@@ -58,8 +58,11 @@ class Rules(NamedTuple):
 
 
 @kernel
-def explore(tree: Tree, rules: Rules, budget: float) -> None:
-    """Walk on until the budget of multiplications is spent, or the path or `found` needs more room."""
+def explore(tree: Tree, rules: Rules, budget: float) -> float:
+    """Walk on until the budget of multiplications is spent, or the path or `found` needs more room.
+
+    Returns what is left of the budget, which the last step may overdraw.
+    """
     cursor, nodes = tree.cursor[0], tree.nodes
     depth = cursor.depth
     while depth >= 0 and budget > 0 and depth + 2 < len(nodes) and cursor.found + rules.keep < len(tree.found):
@@ -74,7 +77,6 @@ def explore(tree: Tree, rules: Rules, budget: float) -> None:
             nodes[depth] = nodes[source]
         node, entering = nodes[depth], action != EXCLUDE
         group, rank, deferred = tree.groups[source, j], node.rank, False
-        cursor.nodes += 1
         if action != START:
             if entering:
                 tree.fixed[node.size] = group
@@ -102,6 +104,7 @@ def explore(tree: Tree, rules: Rules, budget: float) -> None:
             if deferred and node.action != DONE:
                 _step_matrices(tree, source, depth, j, entering)
     cursor.depth = depth
+    return budget
 
 
 @inlined

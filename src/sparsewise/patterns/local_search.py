@@ -12,6 +12,7 @@ from sparsewise.runtime.arrays import Ints
 from sparsewise.runtime.running import Run
 
 _MAX_SWAPPED = 150  # swaps cost the cube of the size
+_MAX_REVISITED = 16  # the largest size of a ladder at which chains wander
 _CHAIN_SECONDS = 0.15  # nominal, as in Goal
 _SHARPENING = 1.5  # a colder chain stays nearer its modes
 
@@ -19,25 +20,18 @@ _SHARPENING = 1.5  # a colder chain stays nearer its modes
 def good_patterns(space: Space, score: Score, thorough: bool, rng: np.random.Generator, run: Run) -> list[Pattern]:
     """Patterns with a high score. A `thorough` search also lets chains wander from them."""
     modes = [_polish(space, score, mode.pattern, run) for mode in find_modes(space, score, run, rng)[:4]]
-    if thorough and not run.expired and np.isfinite(modes[0].score):
-        cold = score._replace(offsets=score.offsets * _SHARPENING, slope=score.slope * _SHARPENING)
-        target, starts = Target(space, space.columns, cold), worth_keeping(modes)
-        seconds = min(_CHAIN_SECONDS, 2e-4 * space.size)
-        steps = int(seconds / target.step_seconds(len(starts[0].pattern) + 2)) + 100
-        goal = Goal(np.inf, np.inf, 0, seconds, label="Searching subsets", n_steps=steps)
-        starts = [mode._replace(score=mode.score * _SHARPENING) for mode in starts]
-        bests = sample_adaptively(target, goal, starts, rng, run).leaders.patterns()
-        known = {tuple(mode.pattern) for mode in modes}
-        modes += [_polish(space, score, np.array(b), run) for b in sorted(set(map(tuple, bests)) - known) if b]
+    if thorough:
+        modes += _wander(space, score, modes, _chain_seconds(space), rng, run)
     return [tuple(mode.pattern.tolist()) for mode in modes]
 
 
-def ladder(space: Space, max_size: int, thorough: bool, run: Run) -> list[Pattern]:
+def ladder(space: Space, max_size: int, thorough: bool, rng: np.random.Generator, run: Run) -> list[Pattern]:
     """Good patterns of every size: those met on the way between searches at some of the sizes."""
     if not thorough:
         everyone = np.arange(space.size)
         return climb(space, size_score(space, max_size), NO_GROUPS, everyone, space.size).patterns_met()
     found: list[Pattern] = []
+    rungs: list[Mode] = []
     size, start = 0, NO_GROUPS
     while size < max_size and len(start) == size:
         size = min(max(size + 1, size * 8 // 7) if not run.expired else 2 * size + 8, max_size)
@@ -48,8 +42,45 @@ def ladder(space: Space, max_size: int, thorough: bool, run: Run) -> list[Patter
             mode = _polish(space, score, mode.pattern, run)
             found += mode.patterns_met()
         start = mode.pattern
+        rungs.append(mode)
         run.show("Searching subsets", size / max_size)
+    found += _climb_down(space, [mode for mode in rungs if 1 < len(mode.pattern) <= _MAX_REVISITED], rng, run)
     return list(dict.fromkeys(found))
+
+
+def _climb_down(space: Space, rungs: list[Mode], rng: np.random.Generator, run: Run) -> list[Pattern]:
+    """A pattern built by adding is tied to its first choices. So search each size again, also from the one above."""
+    found: list[Pattern] = []
+    above: list[Mode] = []
+    for rung in reversed(rungs):
+        if run.expired:
+            break
+        score = size_score(space, len(rung.pattern))
+        modes = [rung, *(_polish(space, score, mode.pattern, run) for mode in above)]
+        modes += _wander(space, score, modes, 2 * _chain_seconds(space) / len(rungs), rng, run)
+        found += [pattern for mode in modes for pattern in mode.patterns_met()]
+        above = worth_keeping(modes)[:1]
+    return found
+
+
+def _chain_seconds(space: Space) -> float:
+    return min(_CHAIN_SECONDS, 2e-4 * space.size)
+
+
+def _wander(
+    space: Space, score: Score, modes: list[Mode], seconds: float, rng: np.random.Generator, run: Run
+) -> list[Mode]:
+    """New modes, from the best patterns that chains reach from these."""
+    starts = [mode._replace(score=mode.score * _SHARPENING) for mode in worth_keeping(modes)]
+    if run.expired or not np.isfinite(starts[0].score):
+        return []
+    cold = score._replace(offsets=score.offsets * _SHARPENING, slope=score.slope * _SHARPENING)
+    target = Target(space, space.columns, cold)
+    steps = int(seconds / target.step_seconds(len(starts[0].pattern) + 2)) + 100
+    goal = Goal(np.inf, np.inf, 0, seconds, label="Searching subsets", n_steps=steps)
+    bests = set(map(tuple, sample_adaptively(target, goal, starts, rng, run).leaders.patterns()))
+    fresh = sorted(bests - {(), *(tuple(mode.pattern) for mode in modes)})
+    return [_polish(space, score, np.array(pattern), run) for pattern in fresh]
 
 
 def _polish(space: Space, score: Score, start: Ints, run: Run) -> Mode:

@@ -1,142 +1,106 @@
-"""Drive the branch and bound: share its tree among threads, refit what it finds, and bound what is left."""
+"""Drive the branch and bound: share its tree among threads, refit what it finds, and judge what is left."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from sparsewise.patterns.branching import (
-    A_DIAGONAL,
-    A_Y,
-    BETA,
-    CURSOR,
-    DONE,
-    EXCLUDE,
-    H_DIAGONAL,
-    NODE,
-    SHARE,
-    START,
-    Rules,
-    Tree,
-    explore,
-)
+from sparsewise.patterns import trees
+from sparsewise.patterns.branching import Rules, explore
 from sparsewise.patterns.leaders import Leaders
 from sparsewise.patterns.refit import Pattern, fit_patterns
 from sparsewise.patterns.space import Space
 from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.running import Run
 
-MAX_BOUNDED_COLUMNS = 400  # beyond this the walk only enumerates, and keeps no p × p matrix
 _FIRST_CHUNK, _LONGEST_CHUNK = 2e5, 1e8  # multiplications between looks at what was found
-_BRIEF_BYTES = 2**25  # of a path, in a search with a budget
-_PER_NODE = ("nodes", "groups", "vectors", "A", "H")
+# Under a second of multiplications, and about four times as many as a fast core does in a second.
+BRIEF_ATTEMPT, _GENEROUS_RATE = 2.5e9, 2e10
+_BRIEF_BYTES = 2**25  # a path this long has an exponential tree below it
+_SAMPLED_BYTES, _LEAST_SAMPLED, _MOST_SAMPLED = 2**23, 8, 64  # the branches of one level, in a forecast
 
 
-def prove(
-    space: Space,
-    columns: Floats,
-    leaders: Leaders,
-    run: Run,
-    max_size: int,
-    budget: float,
-    margin: float = 0.0,
-) -> Floats:
-    """Search the patterns of up to `max_size` groups, offering `leaders` all that could join them.
+class Proof:
+    """A search of the patterns of up to `max_size` groups, which offers `leaders` all that could join them.
 
-    `columns` is `compact_columns` of every member. Returns, for each size, a lower bound on the RSS of
-    the patterns that were neither offered nor ruled out: infinite once the search is complete.
+    `columns` is `compact_columns` of every member, and `margin` the rounding that they already hold in an RSS.
     """
-    problem, rows = space.problem, columns.shape[1]
-    dimension = int(min(rows, problem.dof, problem.design.shape[0] - len(problem.scaling.fixed)))
-    trees = [_new_tree(columns, leaders.count + 16) for _ in range(run.threads)]
-    _plant(trees[0], space, columns, margin)
-    chunk, spent, seen = _FIRST_CHUNK, 0.0, set[Pattern]()
-    while active := [tree for tree in trees if tree.cursor["depth"][0] >= 0]:
-        if spent and (run.expired or spent >= budget):
-            break
-        thresholds = leaders.thresholds()[: max_size + 1]
+
+    def __init__(self, space: Space, columns: Floats, margin: float, leaders: Leaders, max_size: int, run: Run) -> None:
+        self.space, self.columns, self.leaders, self.max_size, self.run = space, columns, leaders, max_size, run
+        self.keep = leaders.count + 16
+        self.walkers = [trees.new_tree(columns, self.keep) for _ in range(run.threads)]
+        trees.plant(self.walkers[0], space, columns, margin)
+        self.seen: set[Pattern] = set()
+
+    @property
+    def complete(self) -> bool:
+        return all(map(trees.is_idle, self.walkers))
+
+    def attempt(self, budget: float = BRIEF_ATTEMPT) -> "Proof":
+        """Search for this many multiplications at most, and in little memory."""
+        self._advance(budget, _BRIEF_BYTES)
+        return self
+
+    def pursue(self, rng: np.random.Generator) -> None:
+        """Search until the proof is complete, time is up, or what is left would clearly outlast the time."""
+        budget = BRIEF_ATTEMPT
+        affordable = _GENEROUS_RATE * self.run.threads * self.run.allowed
+        while not (self.complete or self.run.expired):
+            if affordable < np.inf and self.forecast(rng, affordable) > affordable:
+                return
+            self._advance(budget, np.inf)
+            budget *= 1.5
+
+    def _advance(self, budget: float, max_bytes: float) -> None:
+        chunk, spent = _FIRST_CHUNK, 0.0
+        while active := [tree for tree in self.walkers if not trees.is_idle(tree)]:
+            if spent and (self.run.expired or spent >= budget or max(tree.A.nbytes for tree in active) > max_bytes):
+                break
+            self.run.map(partial(explore, rules=self._rules(), budget=chunk), active)
+            found = {pattern for tree in active for pattern in trees.take_found(tree)}
+            if fresh := sorted(found - self.seen):
+                self.leaders.offer(fit_patterns(self.space, fresh, self.columns))
+            self.seen = self.seen | found if len(self.seen) < 10_000 else found
+            spent, chunk = spent + chunk * len(active), min(1.3 * chunk, _LONGEST_CHUNK)
+            self.walkers = [trees.with_room(tree) for tree in self.walkers]
+            trees.share_work(self.walkers)
+            self.run.show("Searching subsets", self.run.elapsed_share if max_bytes == np.inf else spent / budget)
+
+    def lower_bounds(self) -> Floats:
+        """For each size, a bound on the RSS of the patterns not yet offered or ruled out: infinite if none is left."""
+        lower = np.full(self.max_size + 1, np.inf)
+        unseen = 1 if self.space.grouped else 2  # a node has seen its patterns with fewer free groups than this
+        for tree in self.walkers:
+            for depth in trees.open_depths(tree):
+                sizes = lower[tree.nodes[depth]["size"] + unseen :]
+                bounds = trees.bounds_below(tree, depth, self.space.grouped)[unseen:][: len(sizes)]
+                np.minimum(sizes[: len(bounds)], bounds, out=sizes[: len(bounds)])
+        return lower
+
+    def forecast(self, rng: np.random.Generator, limit: float = np.inf) -> float:
+        """The multiplications left if the leaders stay as they are, or some number past `limit`.
+
+        It goes down the tree level by level and keeps a random few of each level's branches, which stand for the
+        rest (Rubinstein's stochastic enumeration). That is unbiased, so it is rarely far too high.
+        """
+        tree, rules = trees.new_tree(self.columns, self.keep), self._rules()
+        count = int(np.clip(_SAMPLED_BYTES // (tree.A[0].nbytes + tree.H[0].nbytes), _LEAST_SAMPLED, _MOST_SAMPLED))
+        level = [branch for walker in self.walkers for branch in trees.open_branches(walker)]
+        weight, work = 1.0, 0.0
+        while level and work <= limit and not self.run.expired:
+            below = []
+            for branch in level:
+                trees.start_from(tree, branch)
+                work += weight * (1 - explore(tree, rules, 1.0))
+                below += trees.open_branches(tree)
+            level = [below[i] for i in rng.permutation(len(below))[:count]]
+            weight *= max(len(below) / count, 1)
+        return work
+
+    def _rules(self) -> Rules:
+        problem, rows = self.space.problem, self.columns.shape[1]
+        dimension = int(min(rows, problem.dof, problem.design.shape[0] - len(problem.scaling.fixed)))
+        thresholds = self.leaders.thresholds()[: self.max_size + 1]
         ceilings = np.ascontiguousarray(np.maximum.accumulate(thresholds[::-1])[::-1])
         reachable = int(np.count_nonzero(ceilings[:, 0] > -np.inf)) - 1
-        rules = Rules(thresholds, ceilings, reachable, rows, dimension, space.grouped, leaders.count + 16)
-        run.map(partial(explore, rules=rules, budget=chunk), active)
-        found = {tuple(sorted(row[1 : row[0] + 1])) for t in active for row in t.found[: t.cursor["found"][0]].tolist()}
-        if fresh := sorted(found - seen):
-            leaders.offer(fit_patterns(space, fresh, columns))
-        seen = seen | found if len(seen) < 10_000 else found
-        spent, chunk = spent + chunk * len(active), min(1.3 * chunk, _LONGEST_CHUNK)
-        if budget < np.inf and max(tree.A.nbytes for tree in trees) > _BRIEF_BYTES:
-            budget = 0  # a path this long has an exponential tree below it
-        trees = [_with_room(tree) for tree in trees]
-        _share_work(trees)
-        run.show("Searching subsets", max(spent / max(budget, 1), run.elapsed_share))
-    lower = np.full(max_size + 1, np.inf)
-    for tree in trees:
-        for node, vectors in zip(tree.nodes[: tree.cursor["depth"][0] + 1], tree.vectors, strict=False):
-            if node["action"] != DONE:
-                first = node["size"] + 1 + (not space.grouped)  # smaller patterns have been seen
-                bounds = _bounds(node, vectors, space.grouped)[first - node["size"] :][: max(max_size + 1 - first, 0)]
-                lower[first : first + len(bounds)] = np.minimum(lower[first : first + len(bounds)], bounds)
-    return lower
-
-
-def _bounds(node: Any, vectors: Floats, grouped: bool) -> Floats:
-    """The least RSS below an open node, by the number of free groups kept, as the kernel bounds it."""
-    free, floor = node["free"], node["bound"] - node["margin"]
-    if grouped or not node["fast"]:
-        return np.full(free + 1, max(floor, 0))
-    squares = vectors[BETA, :free] ** 2
-    costs, shares = squares / vectors[H_DIAGONAL, :free], squares * vectors[SHARE, :free]
-    extra = np.append(np.maximum(np.sort(costs), np.cumsum(np.sort(shares)))[::-1], 0)
-    if node["action"] == EXCLUDE:
-        extra = np.maximum(extra, costs[node["branch"]])
-    return np.maximum(floor + extra, 0)
-
-
-def _new_tree(columns: Floats, keep: int, depth: int = 4) -> Tree:
-    p, rows = len(columns) - 1, columns.shape[1]
-    side = p + 1 if p <= MAX_BOUNDED_COLUMNS else 0
-    width = max(rows, side)
-    cursor = np.zeros(1, CURSOR)
-    cursor["depth"] = -1
-    return Tree(
-        cursor=cursor,
-        nodes=np.zeros(depth, NODE),
-        fixed=np.zeros(min(p, rows) + 2, np.int64),
-        groups=np.zeros((depth, p), np.int64),
-        vectors=np.zeros((depth, 5, p)),
-        A=np.zeros((depth, p + 1, width)),
-        H=np.zeros((depth, side, side)),
-        work=np.zeros((2, width)),
-        costs=np.zeros((2, p)),
-        found=np.zeros((4 * keep + 64, min(p, rows) + 3), np.int64),
-    )
-
-
-def _plant(tree: Tree, space: Space, columns: Floats, margin: float) -> None:
-    root, X, y = tree.nodes[0], columns[:-1], columns[-1]
-    root["action"], root["free"], root["rss"], root["margin"] = START, len(X), y @ y, margin + 1e-15
-    tree.cursor["depth"] = 0
-    tree.groups[0] = np.repeat(np.arange(space.size), space.widths)
-    tree.A[0, :, : columns.shape[1]] = columns
-    tree.vectors[0, A_DIAGONAL], tree.vectors[0, A_Y] = np.einsum("ij,ij->i", X, X), X @ y
-
-
-def _with_room(tree: Tree) -> Tree:
-    tree.cursor["found"] = 0
-    if tree.cursor["depth"][0] + 2 < len(tree.nodes):
-        return tree
-    parts = {name: getattr(tree, name) for name in _PER_NODE}
-    return tree._replace(**{name: np.concatenate([part, np.zeros_like(part)]) for name, part in parts.items()})
-
-
-def _share_work(trees: list[Tree]) -> None:
-    """Give each idle walker the open branch nearest the root of a busy one, which is the largest."""
-    for idle in (tree for tree in trees if tree.cursor["depth"][0] < 0):
-        for busy in trees:
-            waiting = np.flatnonzero(busy.nodes["action"][: max(busy.cursor["depth"][0], 0)] == EXCLUDE)
-            if len(waiting):
-                for name in _PER_NODE:
-                    getattr(idle, name)[0] = getattr(busy, name)[waiting[0]]
-                idle.fixed[:], idle.cursor["depth"] = busy.fixed, 0
-                busy.nodes["action"][waiting[0]] = DONE
-                break
+        return Rules(thresholds, ceilings, reachable, rows, dimension, self.space.grouped, self.keep)

@@ -1,5 +1,6 @@
 """Select patterns: by thresholding, by branch and bound or by local search, whichever the problem allows."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,16 +8,16 @@ from scipy.special import comb
 
 from sparsewise.patterns.leaders import BestOfEachSize, BestOverall, Leaders
 from sparsewise.patterns.local_search import good_patterns, ladder
-from sparsewise.patterns.proof import MAX_BOUNDED_COLUMNS, prove
-from sparsewise.patterns.refit import INDEPENDENCE, Fit, compact_columns, fit_patterns
+from sparsewise.patterns.proof import BRIEF_ATTEMPT, Proof
+from sparsewise.patterns.refit import INDEPENDENCE, Fit, Pattern, compact_columns, fit_patterns
 from sparsewise.patterns.scores import RSS_FLOOR, Score, size_score
 from sparsewise.patterns.space import Space
+from sparsewise.patterns.trees import MAX_BOUNDED_COLUMNS
 from sparsewise.runtime.arrays import Floats, Mask
 from sparsewise.runtime.running import Run
 
-# Proofs are pursued until time runs out up to this many groups, with more rows than columns or fewer.
+# Proofs are pursued up to this many groups, with more rows than columns or fewer. Others get a brief attempt.
 _WITHIN_REACH_TALL, _WITHIN_REACH_WIDE = 100, 50
-_BRIEF_ATTEMPT = 2.5e9  # multiplications, under a second, that any other problem gets
 _MAX_ENUMERATED_CELLS = 2**22
 MAX_SIZE = 1000
 NOTHING = Fit((), 0, 1.0)
@@ -45,8 +46,8 @@ def select(space: Space, score: Score, rng: np.random.Generator, run: Run) -> Se
         size = int(np.argmax([leaders.value(k, 0, rss) for k, rss in enumerate(order[1][: len(score.offsets)])]))
         best = Fit(tuple(sorted(order[0][:size].tolist())), size, order[1][size])
         return proven(best)
-    leaders.offer(fit_patterns(space, good_patterns(space, score, not _within_reach(space), rng, run)))
-    lower = _search(space, leaders, len(score.offsets) - 1, run)
+    max_size = len(score.offsets) - 1
+    lower = _search(space, leaders, max_size, lambda thorough: good_patterns(space, score, thorough, rng, run), run)
     if leaders.best is None:
         return None
     return Selected(leaders.best, bool((lower > leaders.thresholds()[:, 0]).all()), lower)
@@ -60,17 +61,14 @@ def select_size(space: Space, size: int, rng: np.random.Generator, run: Run) -> 
     return proven(NOTHING)
 
 
-def best_of_each_size(space: Space, max_size: int, count: int, run: Run) -> Table:
+def best_of_each_size(space: Space, max_size: int, count: int, rng: np.random.Generator, run: Run) -> Table:
     """The `count` best patterns of each size, and for each size whether that is proven."""
     max_size = _attainable(space, max_size)
     leaders = BestOfEachSize(max_size, count, len(space.members) - space.size)
     if count == 1 and (order := _thresholding_order(space)) is not None:
         leaders.offer(Fit(tuple(sorted(order[0][:k].tolist())), k, order[1][k]) for k in range(1, max_size + 1))
         return Table(leaders.by_size, np.ones(max_size + 1, dtype=bool))
-    rungs = ladder(space, max_size, not _within_reach(space), run)
-    for start in range(0, len(rungs), 256):
-        leaders.offer(fit_patterns(space, rungs[start : start + 256]))
-    lower = _search(space, leaders, max_size, run)
+    lower = _search(space, leaders, max_size, lambda thorough: ladder(space, max_size, thorough, rng, run), run)
     return Table(leaders.by_size, lower > leaders.thresholds()[:, 0])
 
 
@@ -104,40 +102,74 @@ def _within_reach(space: Space) -> bool:
     return space.size <= reach and len(space.members) <= MAX_BOUNDED_COLUMNS
 
 
-def _search(space: Space, leaders: Leaders, max_size: int, run: Run) -> Floats:
-    """Run the branch and bound as far as is sensible. Returns the bounds of `prove` for every size."""
-    p, rows = len(space.members), min(space.problem.design.shape[0], len(space.members) + 1)
+def _search(
+    space: Space, leaders: Leaders, max_size: int, look_around: Callable[[bool], list[Pattern]], run: Run
+) -> Floats:
+    """Offer `leaders` good patterns, then run the branch and bound as far as is sensible.
+
+    `look_around(thorough)` is a local search. Returns `Proof.lower_bounds` for every size.
+    """
+
+    def offer(patterns: list[Pattern]) -> None:
+        for start in range(0, len(patterns), 256):
+            leaders.offer(fit_patterns(space, patterns[start : start + 256]))
+
+    p, within_reach = len(space.members), _within_reach(space)
+    offer(look_around(not within_reach))
     lower = np.zeros(max_size + 1)
     lower[0] = np.inf
     if p > MAX_BOUNDED_COLUMNS and p * space.problem.design.shape[0] > _MAX_ENUMERATED_CELLS:
         if max_size and not space.grouped:  # the best single columns are read off Xᵀy
             singles = np.argsort(-np.abs(space.columns.xty), kind="stable")[: leaders.count + 16]
-            leaders.offer(fit_patterns(space, [(group,) for group in singles.tolist()]))
+            offer([(group,) for group in singles.tolist()])
             lower[1] = np.inf
         return lower
     columns = compact_columns(space, space.members)
-    margin = 0.0
-    if space.problem.squared:  # cross-products carry a rounding error that the inverse magnifies
-        values = np.linalg.svd(columns[:-1], compute_uv=False)
-        margin = 1e-15 * values[0] ** 2 / values[values > 1e-11][-1] ** 2
-        if margin > 1e-6:
-            return lower
-    if _within_reach(space):
-        return prove(space, columns, leaders, run, max_size, np.inf, margin)
-    # Small sizes can be enumerated even where the bound says nothing.
-    work = comb(space.size, np.arange(max_size + 1) - (not space.grouped)).clip(max=1e30) * (p + 30) * (rows + 20) * 2
+    margin = _inherited_rounding(columns) if space.problem.squared else 0.0
+    if margin > 1e-6:
+        return lower
+
+    def proof_up_to(size: int) -> Proof:
+        return Proof(space, columns, margin, leaders, size, run)
+
+    if within_reach:
+        whole, proven_up_to = proof_up_to(max_size).attempt(), 0
+        if not whole.complete and not run.expired:
+            offer(look_around(True))  # better leaders prune more
+            # A search of small sizes alone prunes far harder, so a table has those proven whatever follows.
+            while isinstance(leaders, BestOfEachSize) and proven_up_to < max_size - 1 and not run.expired:
+                if not proof_up_to(proven_up_to + 1).attempt().complete:
+                    break
+                proven_up_to += 1
+            whole.pursue(np.random.default_rng(0))
+        lower = whole.lower_bounds()
+        lower[: proven_up_to + 1] = np.inf
+        return lower
+    enumerable = _enumerable_size(space, leaders, max_size)
+    lower[: enumerable + 1] = proof_up_to(enumerable).attempt(8 * BRIEF_ATTEMPT).lower_bounds()
+    if enumerable == max_size or p >= space.problem.dof:
+        return lower
+    if p > MAX_BOUNDED_COLUMNS:  # no pattern fits better than all the columns do
+        return np.maximum(lower, columns[-1, -1] ** 2 * (1 - 1e-6))
+    return np.maximum(lower, proof_up_to(max_size).attempt().lower_bounds())
+
+
+def _inherited_rounding(columns: Floats) -> float:
+    """Cross-products carry a rounding error that the inverse magnifies."""
+    values = np.linalg.svd(columns[:-1], compute_uv=False)
+    return float(1e-15 * values[0] ** 2 / values[values > 1e-11][-1] ** 2)
+
+
+def _enumerable_size(space: Space, leaders: Leaders, max_size: int) -> int:
+    """Up to what size a brief attempt can list every pattern, even where the bound says nothing."""
+    p, rows = len(space.members), min(space.problem.design.shape[0], len(space.members) + 1)
+    nodes = comb(space.size, np.arange(max_size + 1) - (not space.grouped)).clip(max=1e30)
+    work = np.cumsum(nodes * (p + 30) * (rows + 20) * 2)
     relevant = int(np.flatnonzero(leaders.thresholds()[: max_size + 1, 0] > -np.inf).max(initial=0))
-    work = np.cumsum(work)
     # One best pattern is proven only by covering every relevant size, so falling short deserves less.
-    allowed = _BRIEF_ATTEMPT / (1 if isinstance(leaders, BestOfEachSize) or work[relevant] <= _BRIEF_ATTEMPT else 20)
-    cheap = max(int(np.count_nonzero(work <= allowed)) - 1, min(max_size, 1))
-    lower[: cheap + 1] = prove(space, columns, leaders, run, cheap, 8 * _BRIEF_ATTEMPT, margin)
-    if cheap < max_size and p < space.problem.dof:
-        if p <= MAX_BOUNDED_COLUMNS:
-            lower = np.maximum(lower, prove(space, columns, leaders, run, max_size, _BRIEF_ATTEMPT, margin))
-        else:
-            lower = np.maximum(lower, columns[-1, -1] ** 2 * (1 - 1e-6))
-    return lower
+    worthwhile = isinstance(leaders, BestOfEachSize) or work[relevant] <= BRIEF_ATTEMPT
+    allowed = BRIEF_ATTEMPT if worthwhile else BRIEF_ATTEMPT / 20
+    return max(int(np.count_nonzero(work <= allowed)) - 1, min(max_size, 1))
 
 
 def _thresholding_order(space: Space) -> tuple[np.ndarray, Floats] | None:

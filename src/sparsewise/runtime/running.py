@@ -24,7 +24,7 @@ class Run:
 
     def __init__(self, max_time: float | None = None, n_jobs: int | None = None, progress: bool | str = False) -> None:
         self.started = time.monotonic()
-        self.deadline = self.started + (float("inf") if max_time is None else max_time)
+        self.allowed = float("inf") if max_time is None else max_time  # seconds
         self.threads = 1 if n_jobs == 1 else joblib.effective_n_jobs(n_jobs)
         self._show_from = time.monotonic() + (_QUIET_SECONDS if progress == "auto" else 0)
         self._visible = sys.stderr is not None and sys.stderr.isatty() if progress == "auto" else progress
@@ -46,7 +46,7 @@ class Run:
     @property
     def remaining(self) -> float:
         """Seconds left."""
-        return 0.0 if self.cancelled else max(self.deadline - time.monotonic(), 0.0)
+        return 0.0 if self.cancelled else max(self.started + self.allowed - time.monotonic(), 0.0)
 
     @property
     def expired(self) -> bool:
@@ -55,7 +55,7 @@ class Run:
     @property
     def elapsed_share(self) -> float:
         """How much of the time allowed has gone."""
-        return (time.monotonic() - self.started) / max(self.deadline - self.started, 1e-9)
+        return (time.monotonic() - self.started) / max(self.allowed, 1e-9)
 
     def portion(self, share: float) -> "Run":
         """The same run, but with only this share of the time that is left."""
@@ -87,11 +87,11 @@ class Run:
 class _Portion(Run):
     def __init__(self, whole: Run, share: float) -> None:
         self.whole, self.threads, self.started = whole, whole.threads, time.monotonic()
-        self.deadline = self.started + whole.remaining * min(share, 1)
+        self.allowed = whole.remaining * min(share, 1)
 
     @property
     def remaining(self) -> float:
-        return min(max(self.deadline - time.monotonic(), 0.0), self.whole.remaining)
+        return min(max(self.started + self.allowed - time.monotonic(), 0.0), self.whole.remaining)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return self.whole.map(function, items)

@@ -1,12 +1,15 @@
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from scipy.special import log_ndtr
+from scipy.special import erfcx, log_ndtr
 from sklearn.linear_model import Lasso
 
 from sparsewise.convex.ewa import SAMPLERS, solve_ewa
 from sparsewise.convex.ewa_chains import Chains
+from sparsewise.convex.ewa_kernels import MEANS
+from sparsewise.convex.half_normal import mills_ratio
 from sparsewise.problem.prepare import Terms, prepare
 from sparsewise.problem.sample import read_sample
 from sparsewise.runtime.running import Run
@@ -66,6 +69,28 @@ def test_draws_satisfy_the_identity_from_integration_by_parts(sampler, shape):
         fitted = problem.design.dot(draws)
         values.append(2 * (fitted * (fitted - problem.y[:, None])).sum(axis=0) + penalty * np.abs(draws).sum(0))
     assert np.mean(values) == pytest.approx(problem.p * tau, rel=0.06)
+
+
+def test_the_mills_ratio_is_scipys():
+    ratio, points = numba.njit(lambda t: mills_ratio(t)), np.linspace(-25, 60, 4001)
+    assert_allclose([ratio(t) for t in points], np.sqrt(np.pi / 2) * erfcx(points / np.sqrt(2)), rtol=1e-11)
+
+
+def test_the_control_variate_removes_all_the_error_of_a_normal_density():
+    problem = problem_of(*correlated(40, 8, 0.9))
+    exact = np.linalg.solve(problem.design.gram(), problem.xty)
+    chains = Chains(problem, np.zeros(8), 1e-8, exact, np.random.default_rng(0), Run())
+    chains.advance(1)
+    plain = np.abs(chains.totals[:, MEANS] - exact).max()
+    assert np.abs(chains.sums() - exact).max() < 1e-3 * plain
+
+
+def test_three_correlated_columns_give_the_integral():
+    problem, penalty, tau = problem_of(*correlated(30, 3, 0.9)), 0.4, 0.02
+    grid = np.stack(np.meshgrid(*[np.linspace(-0.6, 1.2, 91)] * 3), axis=-1).reshape(-1, 3)
+    energy = ((grid @ problem.design.gram() - 2 * problem.xty) * grid + penalty * np.abs(grid)).sum(axis=1)
+    exact = np.average(grid, axis=0, weights=np.exp((energy.min() - energy) / tau))
+    assert distance(solve(problem, penalty, tau, n_steps=20_000).coefs, exact) < 0.005
 
 
 def test_a_small_temperature_gives_the_lasso():

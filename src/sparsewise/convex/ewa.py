@@ -13,7 +13,7 @@ from sparsewise.runtime.checks import check_choice, check_number
 from sparsewise.runtime.running import Run
 
 SAMPLERS = ("gibbs", "langevin")
-_FIRST_BATCH = {"gibbs": 4, "langevin": 100}
+_FIRST_BATCH = {"gibbs": 1, "langevin": 100}
 _MIN_BATCHES = 4
 _BUDGET_OPERATIONS = 1e10  # for one chain
 _LEAST_BUDGET, _MOST_BUDGET = 64, 200_000  # in steps
@@ -65,17 +65,17 @@ def solve_ewa(
     if sampler == "langevin":
         chains.switch_to_langevin()
     budget = n_steps or int(np.clip(_BUDGET_OPERATIONS / chains.step_cost, _LEAST_BUDGET, _MOST_BUDGET))
-    length = max(n_steps // 8, 1) if n_steps else min(_FIRST_BATCH[sampler], budget // _MIN_BATCHES)
+    length = max(n_steps // 8, 1) if n_steps else min(chains.batch_steps(_FIRST_BATCH[sampler]), budget // _MIN_BATCHES)
     batches, done, coefs, error, timed_out = _Batches(), 0, start, np.inf, False
     while done < budget and (n_steps or error > tol):
         if not n_steps and batches.thin():
             length *= 2
             chains.adapt()  # ever more rarely, so the limit is unchanged
-        sums, steps = chains.advance(min(length, budget - done))
+        steps = chains.advance(min(length, budget - done))
         if not steps:
             timed_out = True
             break
-        batches.add(sums, steps)
+        batches.add(chains.sums(), steps)
         done += steps
         coefs = batches.mean()
         # y has unit length, so a mean below the floor is zero to rounding.

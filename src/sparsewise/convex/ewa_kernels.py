@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
+from sparsewise.convex.half_normal import draw_excess, mills_ratio
 from sparsewise.convex.residuals import Entries, Residual, correlation, subtract
 from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.compiled import inlined, kernel, routine
 
 _SLICE_WIDTH = 8.0  # in standard deviations along a direction
 _ACCEPTANCE = 0.5  # what Langevin's step is tuned to
+# The rows of State.totals, which sum over steps: each coefficient's mean given the others, that mean's slope in
+# z = β_j + X_jᵀr, the coefficient before and after its draw, and its square. Langevin's MEANS are its draws.
+MEANS, SLOPES, BEFORE, AFTER, SQUARES = range(5)
 
 
 class Target(NamedTuple):
@@ -26,8 +30,7 @@ class State(NamedTuple):
 
     coefs: Floats
     residual: Residual
-    sums: Floats  # of estimates of the mean, one a step
-    squares: Floats  # of the coefficients
+    totals: Floats
 
 
 class Block(NamedTuple):
@@ -50,43 +53,28 @@ def _move(target: Target, state: State, j: int, value: float) -> None:
     state.coefs[j] = value
 
 
-@inlined
-def _mills_ratio(t: float) -> float:
-    """Φ(−t)/φ(t) = exp(log Φ(−t) − log φ(t)), which stays near 1/t in tails where Φ underflows."""
-    if t < 20:  # below −30 the other half-line has no mass, to rounding
-        return math.sqrt(math.pi / 2) * math.erfc(t / math.sqrt(2)) * math.exp(min(t * t / 2, 450.0))
-    u = 1 / (t * t)  # the asymptotic series, whose next term is below 1e-15
-    return (1 - u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u * (1 - 9 * u * (1 - 11 * u * (1 - 13 * u))))))) / t
-
-
-@routine
-def _excess(t: float, rng: Generator) -> float:
-    """Draw Z − t given Z > t, for a standard normal Z."""
-    while t < 0:
-        excess = rng.standard_normal() - t
-        if excess > 0:
-            return excess
-    lead = 2 / (t + math.sqrt(t * t + 4))  # the best exponential envelope has rate t + lead
-    while True:
-        excess = rng.standard_exponential() / (t + lead)
-        if 2 * rng.standard_exponential() >= (excess - lead) ** 2:
-            return excess
-
-
 @routine
 def _sweep(target: Target, state: State, rng: Generator) -> None:
     """Draw each coordinate from its conditional, a mixture of two truncated normals."""
-    spread = math.sqrt(target.tau / 2)
+    spread, totals = math.sqrt(target.tau / 2), state.totals
     for j in range(len(state.coefs)):
-        z, a = state.coefs[j] + _correlation(target, state, j), target.penalties[j] / 2
-        above, below = (a - z) / spread, (a + z) / spread
-        positive = 1 / (1 + _mills_ratio(below) / _mills_ratio(above))
-        sign, edge = (1.0, above) if rng.random() < positive else (-1.0, below)
-        _move(target, state, j, sign * spread * _excess(edge, rng))
-        # The conditional mean. Where the first form would cancel, both halves are exponential.
-        pinned = min(above, below) > 1e4
-        state.sums[j] += 2 * z / (above * below) if pinned else z - a * (2 * positive - 1)
-        state.squares[j] += state.coefs[j] ** 2
+        old, a = state.coefs[j], target.penalties[j] / 2
+        z = old + _correlation(target, state, j)
+        above, below = (a - z) * (1 / spread), (a + z) * (1 / spread)
+        up, down = mills_ratio(above), mills_ratio(below)
+        share = 1 / (up + down)
+        sign, edge = (1.0, above) if rng.random() < up * share else (-1.0, below)
+        new = sign * spread * draw_excess(edge, rng)
+        _move(target, state, j, new)
+        totals[BEFORE, j] += old
+        totals[AFTER, j] += new
+        totals[SQUARES, j] += new**2
+        if min(above, below) > 1e4:  # the forms below would cancel, and both halves are exponential
+            totals[MEANS, j] += 2 * z / (above * below)
+        else:
+            tilt = a * (1 / spread)
+            totals[MEANS, j] += z - a * (up - down) * share
+            totals[SLOPES, j] += 1 - 2 * tilt * share + 4 * (tilt * up * share) * (tilt * down * share)
 
 
 @routine
@@ -166,4 +154,4 @@ def langevin_steps(
             else:
                 _move(target, state, j, old[j])
             sizes[j] *= growth
-            state.sums[j] += coefs[j]
+            state.totals[MEANS, j] += coefs[j]

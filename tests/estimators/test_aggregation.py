@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from obvious import regression, screening
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.dummy import DummyRegressor
@@ -209,3 +210,13 @@ def test_exponential_weights_with_a_vanishing_sigma_select():
 def test_a_copy_with_a_negative_zero_is_a_copy():
     column = np.maximum(P[:, 0], 0)
     assert sw.aggregate(np.column_stack([column, np.where(column, column, -0.0)]), y, "linear").weights[1] == 0
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, sparse.csr_array, np.ndarray.tolist])
+def test_many_rows_of_any_kind_get_the_same_folds(convert):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 3))
+    y = X[:, 0] + rng.normal(size=1500)
+    model = sw.Aggregator([("light", Ridge(1.0, tol=1e-12)), ("heavy", Ridge(2000.0, tol=1e-12))], method="exponential")
+    expected = model.fit(X, y).predict(X)
+    np.testing.assert_allclose(model.fit(convert(X), y).predict(convert(X)), expected, atol=1e-6)

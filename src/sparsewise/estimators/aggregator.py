@@ -1,7 +1,6 @@
 """The estimator that combines other regressors."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,12 +13,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sparsewise.estimators import candidates
 from sparsewise.estimators.aggregation import aggregate, check_method
 from sparsewise.estimators.base import as_generator
-from sparsewise.estimators.screening import ExponentialScreening
 from sparsewise.problem.folds import Split, make_splits
 from sparsewise.problem.sample import read_response, read_sample
 from sparsewise.report.summary import Summary
 from sparsewise.runtime.arrays import Floats
-from sparsewise.runtime.checks import check_number
+from sparsewise.runtime.checks import check_folds, check_run
 from sparsewise.runtime.running import Run
 
 
@@ -95,12 +93,12 @@ class Aggregator(RegressorMixin, BaseEstimator):
         (X,) = indexable(X)
         y = read_response(y, candidates.count_rows(X))
         # X need not be numeric, and the folds need only know which of its rows are equal.
-        sample = replace(read_sample(candidates.row_labels(X, y)[:, None], y, sample_weight, self.weight_kind), X=X)
+        sample = read_sample(candidates.row_labels(X, y)[:, None], y, sample_weight, self.weight_kind)
         if isinstance(self.cv, str):
             rows, models = np.arange(len(y)), Bunch(**named)
             held_out = _predictions(models, X)
         else:
-            splits = make_splits(sample, self.cv, fold_groups, rng)
+            splits = make_splits(sample, self.cv, fold_groups, rng, shown=X)
             groups = None if fold_groups is None else np.asarray(fold_groups)
             data = candidates.Rows(X, y, None if sample_weight is None else sample.weights, groups)
             models, held_out = self._fit_candidates(named, data, splits)
@@ -179,10 +177,10 @@ class Aggregator(RegressorMixin, BaseEstimator):
 
     def _checked_candidates(self) -> dict[str, Any]:
         check_method(self.method, self.size, self.sigma, self.radius, self.fit_intercept)
-        ExponentialScreening(n_jobs=self.n_jobs, max_time=self.max_time, progress=self.progress)._check_parameters()
+        check_run(self.max_time, self.n_jobs, self.progress)
         prefit = isinstance(self.cv, str) and self.cv == "prefit"
-        if not prefit and (isinstance(self.cv, str) or not (hasattr(self.cv, "split") or np.iterable(self.cv))):
-            check_number("cv, unless it is 'prefit', a splitter or a list of splits,", self.cv, at_least=2, whole=True)
+        if not prefit:
+            check_folds("cv, unless it is 'prefit', a splitter or a list of splits,", self.cv)
         for name, count in Counter(name for name, _ in self._pairs()).items():
             if count > 1 or "__" in name or name in self.get_params(deep=False):
                 raise ValueError(f"The name {name!r} is repeated, holds '__' or is a parameter of Aggregator.")

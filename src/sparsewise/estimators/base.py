@@ -18,7 +18,7 @@ from sparsewise.problem.prepare import Problem, Terms
 from sparsewise.problem.sample import Sample, read_sample
 from sparsewise.report.summary import Summary, number
 from sparsewise.runtime.arrays import Floats, Ints, Matrix
-from sparsewise.runtime.checks import check_flag, check_number
+from sparsewise.runtime.checks import check_flag, check_folds, check_number, check_run
 from sparsewise.runtime.running import Run
 from sparsewise.runtime.words import counted
 
@@ -106,12 +106,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
     def _check_parameters(self) -> None:
         check_flag("fit_intercept", self.fit_intercept)
         check_flag("standardize", self.standardize)
-        check_number("max_time", None if self.max_time == np.inf else self.max_time, at_least=0, optional=True)
-        check_number("n_jobs", self.n_jobs, whole=True, optional=True)
-        if self.n_jobs == 0:
-            raise ValueError("n_jobs must not be 0: use None or 1 for one thread, and -1 for all.")
-        if not (isinstance(self.progress, bool) or self.progress == "auto"):
-            raise ValueError(f"progress must be True, False or 'auto'; got {self.progress!r}.")
+        check_run(self.max_time, self.n_jobs, self.progress)
 
     def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
         raise NotImplementedError
@@ -148,7 +143,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
         """One row for each entry of `coef_`, or for those at the positions `rows`, indexed by column name."""
         check_is_fitted(self)
         chosen = np.arange(len(self.coef_))[slice(None) if rows is None else np.asarray(rows)]
-        index = pd.Index(self.encoding_.column_names, name="feature")[chosen]
+        names = self.encoding_.column_names
+        index = pd.Index([names[j] for j in chosen.tolist()], name="feature", dtype=str)
         return pd.DataFrame({"coef": self.coef_[chosen], **self._table_columns(chosen)}, index=index)
 
     def summary(self, max_rows: int = 20) -> Summary:
@@ -200,8 +196,7 @@ class CrossValidatedModel(LinearModel):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if isinstance(self.cv, str) or not (hasattr(self.cv, "split") or np.iterable(self.cv)):
-            check_number("cv", self.cv, at_least=2, whole=True)
+        check_folds("cv", self.cv)
 
 
 def as_generator(random_state: Any) -> np.random.Generator:

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
 
 from sparsewise.runtime.arrays import Floats
-from sparsewise.runtime.checks import check_number
+from sparsewise.runtime.checks import check_jobs, check_number
 from sparsewise.runtime.running import Run
 
 Record = dict[str, Any]
@@ -30,8 +30,7 @@ class Trials:
     def __post_init__(self) -> None:
         check_number("runs", self.runs, at_least=1, whole=True)
         check_number("random_state", self.seed, at_least=0, whole=True)
-        if self.n_jobs == 0:
-            raise ValueError("n_jobs must not be 0: use 1 for one core, and -1 for all.")
+        check_jobs(self.n_jobs)
 
     def generator(self, setting: int, run: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, setting, run])

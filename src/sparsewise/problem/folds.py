@@ -27,11 +27,11 @@ class Split(NamedTuple):
     test: Ints
 
 
-def make_splits(sample: Sample, cv: Any, fold_groups: Any, rng: np.random.Generator) -> list[Split]:
+def make_splits(sample: Sample, cv: Any, fold_groups: Any, rng: np.random.Generator, shown: Any = None) -> list[Split]:
     """The splits of `cv` that have weight on both sides.
 
     An integer shuffles, and keeps identical rows and the rows of one group together. With many rows it gives
-    the folds that `CrossProducts` would.
+    the folds that `CrossProducts` would. A splitter is `shown` that X, and by default the sample's.
     """
     if sample.fold is not None:
         return _stored_splits(sample.fold, cv, fold_groups)
@@ -51,7 +51,7 @@ def make_splits(sample: Sample, cv: Any, fold_groups: Any, rng: np.random.Genera
         pairs = [(rows[fold != k], rows[fold == k]) for k in range(folds)]
     else:
         everyone = np.arange(len(sample.y))
-        found = check_cv(cv).split(sample.X, sample.y, fold_groups)
+        found = check_cv(cv).split(sample.X if shown is None else shown, sample.y, fold_groups)
         pairs = [(everyone[np.asarray(train)], everyone[np.asarray(test)]) for train, test in found]
     splits = [Split(*pair) for pair in pairs if all(sample.weights[side].any() for side in pair)]
     if not splits:

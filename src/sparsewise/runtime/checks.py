@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -45,3 +46,23 @@ def check_flag(name: str, value: object) -> None:
     """Raise ValueError unless `value` is True or False."""
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
+def check_jobs(n_jobs: object) -> None:
+    check_number("n_jobs", n_jobs, whole=True, optional=True)
+    if n_jobs == 0:
+        raise ValueError("n_jobs must not be 0: use None or 1 for one core, and -1 for all.")
+
+
+def check_run(max_time: object, n_jobs: object, progress: object) -> None:
+    """Raise ValueError unless these can make a `Run`."""
+    check_number("max_time", None if max_time == np.inf else max_time, at_least=0, optional=True)
+    check_jobs(n_jobs)
+    if not (isinstance(progress, bool) or progress == "auto"):
+        raise ValueError(f"progress must be True, False or 'auto'; got {progress!r}.")
+
+
+def check_folds(name: str, cv: Any) -> None:
+    """Raise ValueError unless `cv` is a splitter, some splits or a number of folds."""
+    if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
+        check_number(name, cv, at_least=2, whole=True)

@@ -103,9 +103,10 @@ def test_a_small_temperature_gives_the_lasso():
 def test_copies_of_a_column_share_its_coefficient():
     X, y = correlated(50, 10, 0.0)
     problem = problem_of(np.column_stack([X, X[:, 0]]), y)
-    fit = solve(problem, 0.05, 1e-7, np.append(lasso(problem_of(X, y), 0.05), 0))
-    assert fit.converged
-    assert fit.coefs[-1] == pytest.approx(fit.coefs[0], rel=0.1)
+    start = np.append(lasso(problem_of(X, y), 0.05), 0)
+    fits = [solve(problem, 0.05, 1e-7, start, seed) for seed in range(20)]
+    assert all(fit.converged for fit in fits)
+    assert np.sqrt(np.mean([(fit.coefs[-1] / fit.coefs[0] - 1) ** 2 for fit in fits])) < 0.07
 
 
 @pytest.mark.parametrize(("sampler", "rho"), [("gibbs", 0.0), ("gibbs", 0.99), ("langevin", 0.3)])

@@ -114,3 +114,15 @@ def test_cross_validation_with_no_time_still_answers(Model):
         X, y, _ = regression(4, 1, 1, seed=seed)
         with warnings.catch_warnings(action="ignore"):
             assert np.isfinite(Model(max_time=0, fit_intercept=False).fit(X, y).coef_).all()
+
+
+def test_the_default_grid_is_stretched_past_a_pause_in_the_error():
+    # A small difference between near-copies carries the signal, as in a spectrum.
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 1)) + 0.02 * rng.normal(size=(60, 80))
+    y = X[:, 0] + 20 * (X[:, 1] - X[:, 2]) + 0.02 * rng.normal(size=60)
+    model, short = sw.Lasso().fit(X, y), sw.Lasso(alpha_ratio=0.01).fit(X, y)
+    assert short.alpha_ == short.alphas_[-1]
+    assert len(model.alphas_) == 100
+    assert model.alphas_[-1] <= model.alpha_ < short.alpha_
+    assert model.cv_errors_.min() < short.cv_errors_.min() / 10

@@ -8,14 +8,13 @@ import numpy as np
 from sparsewise.convex.ewa import SAMPLERS, solve_ewa
 from sparsewise.convex.ewa_chains import N_CHAINS
 from sparsewise.estimators.diagnostics import Diagnostics
-from sparsewise.estimators.penalised import DEFAULT_TOL, PenalisedModel, Penalty, alpha_unit
+from sparsewise.estimators.penalised import DEFAULT_TOL, PenalisedModel, Penalty, Search, alpha_unit
 from sparsewise.patterns.averaging import estimate_noise
 from sparsewise.patterns.selection import full_model_sigma
 from sparsewise.patterns.space import Space
 from sparsewise.problem.prepare import Terms, prepare
 from sparsewise.problem.sample import Sample
 from sparsewise.report.summary import number
-from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.checks import check_choice, check_number
 from sparsewise.runtime.running import Run
 
@@ -100,11 +99,7 @@ class LaplaceEWA(PenalisedModel):
     def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
         penalty = Penalty.read(sample, None, self.standardize, False, DEFAULT_TOL)
         pilot_rng, chain_rng = rng.spawn(2)
-        alpha: float | None = None if isinstance(self.alpha, str) else self.alpha
-        if self.alpha == "cv":
-            alphas = penalty.grid(prepare(sample, terms), 100, None)
-            self._cross_validate(sample, terms, penalty, alphas, fold_groups, rng, run.portion(0.5))
-            alpha = self._chosen_alpha()
+        alpha = self._find_alpha(sample, terms, penalty, fold_groups, rng, run.portion(0.5), Search())
         problem = prepare(sample, terms)
         mode, _, sigma = self._solve_lasso(problem, penalty, alpha, run)
         y_norm = problem.scaling.y_norm or 1.0
@@ -127,13 +122,9 @@ class LaplaceEWA(PenalisedModel):
             timed_out=fit.timed_out,
         )
 
-    def _importance(self) -> Floats:
-        return self.effects_
-
     def _facts(self) -> dict[str, str]:
-        how = "cross-validation" if self.alpha == "cv" else self.alpha if isinstance(self.alpha, str) else "given"
         return {
-            "Alpha": f"{number(self.alpha_)} ({how})",
+            "Alpha": f"{number(self.alpha_)} ({self._alpha_source()})",
             "Temperature (tau)": f"{number(self.tau_)} ({'given' if self.tau else 'σ²/p'})",
             "Error in the coefficients": f"{self.relative_error_:.2%} of their length, from sampling"
             if self.relative_error_ < np.inf

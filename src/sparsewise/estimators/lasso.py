@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from sparsewise.estimators.penalised import DEFAULT_TOL, PenalisedModel, Penalty, alpha_unit, refit_support
+from sparsewise.estimators.penalised import (
+    DEFAULT_TOL,
+    PenalisedModel,
+    Penalty,
+    Search,
+    alpha_unit,
+    default_ratio,
+    refit_support,
+)
 from sparsewise.problem.encoding import Encoding
 from sparsewise.problem.prepare import Terms, prepare
 from sparsewise.problem.sample import Sample
@@ -40,7 +48,8 @@ class Lasso(PenalisedModel):
     delta : float, default=2.0
     n_alphas : int, default=100
     alpha_ratio : float, optional
-        The smallest α tried, over the largest. By default 0.01 for wide data and 0.0001 otherwise.
+        The smallest α tried, over the largest. By default 0.01 for wide data and 0.0001 otherwise, and
+        cross-validation goes on down to 0.000001 while the end of the grid is as good as any and far from full.
     tol : float, default=1e-4
         The duality gap at which to stop, over the variance of y. Most problems are solved exactly.
     %(common)s
@@ -112,11 +121,8 @@ class Lasso(PenalisedModel):
     def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
         penalty = self._penalty(sample)
         terms = penalty.with_free_columns(terms)
-        alpha = None if isinstance(self.alpha, str) else self.alpha
-        if self.alpha == "cv":
-            alphas = penalty.grid(prepare(sample, terms), self.n_alphas, self.alpha_ratio)
-            self._cross_validate(sample, terms, penalty, alphas, fold_groups, rng, run, self.refit is True)
-            alpha = self._chosen_alpha(one_standard_error=self.rule == "1se")
+        search = Search(self.n_alphas, self.alpha_ratio, self.refit is True, self.rule == "1se")
+        alpha = self._find_alpha(sample, terms, penalty, fold_groups, rng, run, search)
         problem = prepare(sample, terms)
         coefs, gap, sigma = self._solve_lasso(problem, penalty, alpha, run)
         self.dual_gap_ = float(gap * alpha_unit(problem) ** 2)
@@ -128,17 +134,8 @@ class Lasso(PenalisedModel):
         self._keep_fit(problem, coefs, sigma)
         self.effects_ = problem.scaling.per_column(np.abs(coefs), forced=np.inf)
 
-    def _importance(self) -> Floats:
-        return self.effects_
-
     def _facts(self) -> dict[str, str]:
-        how = (
-            f"cross-validation, rule {self.rule}"
-            if self.alpha == "cv"
-            else self.alpha
-            if isinstance(self.alpha, str)
-            else "given"
-        )
+        how = self._alpha_source() + (f", rule {self.rule}" if self.alpha == "cv" else "")
         return {
             "Alpha": f"{number(self.alpha_)} ({how})",
             "Size": f"{np.count_nonzero(self.coef_):,}" + (", refitted by least squares" if self.refit else ""),
@@ -202,7 +199,9 @@ def lasso_path(
         sample, terms = settings._read(X, y, sample_weight)
         penalty = settings._penalty(sample)
         problem = prepare(sample, penalty.with_free_columns(terms))
-        alphas = penalty.grid(problem, settings.n_alphas, settings.alpha_ratio) if alphas is None else alphas
+        if alphas is None:
+            ratio = settings.alpha_ratio or default_ratio(problem)
+            alphas = penalty.largest_alpha(problem) * np.geomspace(1, ratio, settings.n_alphas)
         coefs, gaps = penalty.path(problem, alphas, run, "Following the path")
     scaling, unit = problem.scaling, alpha_unit(problem)
     del problem  # the copy of X goes before the dense coefficients come

@@ -6,7 +6,6 @@ import pkgutil
 import re
 from pathlib import Path
 
-import dask
 import matplotlib as mpl
 import pytest
 
@@ -31,9 +30,8 @@ def test_examples_in_the_manual(page, tmp_path, monkeypatch):
     mpl.use("Agg")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
-    with dask.config.set(scheduler="threads"):  # as in a new process, whatever clusters other tests have closed
-        for block in blocks(page):
-            exec(compile(block, page.name, "exec"), namespace)
+    for block in blocks(page):
+        exec(compile(block, page.name, "exec"), namespace)
 
 
 @pytest.mark.parametrize("name", WITH_EXAMPLES)

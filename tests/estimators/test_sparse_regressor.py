@@ -1,6 +1,7 @@
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from obvious import regression
 from scipy import sparse
@@ -99,3 +100,18 @@ def test_it_rivals_the_method_made_for_the_truth_and_says_which(truth):
     assert np.mean(ours) < np.mean(peers) * (0.6 if truth == "sparse" else 1.08)
     assert 0.92 < np.mean(covered) < 0.98
     assert "diffuse" in model.summary()
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_a_level_is_as_certain_as_its_contrast_under_least_squares(standardize):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=5000), "g": rng.choice(list("abc"), 5000, p=[0.6, 0.3, 0.1])})
+    y = X["x"] + (X["g"] == "a") + rng.normal(size=5000)
+    table = sw.SparseRegressor(standardize=standardize).fit(X, y).coef_table()[1:]
+    levels = pd.get_dummies(X["g"]).to_numpy(float)
+    weights = levels.var(axis=0) if standardize else np.ones(3)
+    contrasts, design = np.eye(3) - weights / weights.sum(), np.column_stack([levels, X["x"]])
+    covariance = contrasts @ np.linalg.inv(design.T @ design)[:3, :3] @ contrasts.T
+    np.testing.assert_allclose(table["coef"], contrasts @ np.linalg.lstsq(design, y)[0][:3], atol=0.01)
+    np.testing.assert_allclose(table["std"], np.sqrt(np.diag(covariance)), rtol=0.1)
+    np.testing.assert_allclose((table["lower"] + table["upper"]) / 2, table["coef"], atol=0.01)

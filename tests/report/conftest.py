@@ -39,9 +39,9 @@ def described(monkeypatch):
     """The positions of all the columns whose intervals have been computed."""
     positions, describe = [], Posterior.describe_coefs
 
-    def recorded(self, columns, level):
+    def recorded(self, columns, *rest):
         positions.extend(columns)
-        return describe(self, columns, level)
+        return describe(self, columns, *rest)
 
     monkeypatch.setattr(Posterior, "describe_coefs", recorded)
     return positions

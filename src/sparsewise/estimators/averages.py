@@ -117,7 +117,7 @@ class PosteriorAverage(PatternAverage):
         """Equal-tailed posterior intervals for `coef_`, p × 2."""
         check_is_fitted(self)
         check_number("level", level, above=0, below=1)
-        return self.posterior_.describe_coefs(np.arange(len(self.coef_)), level)[:, 1:]
+        return self._describe_coefs(np.arange(len(self.coef_)), level)[:, 1:]
 
     def credible_sets(self, level: float = 0.95, min_correlation: float = 0.5) -> pd.DataFrame:
         """Small sets of correlated columns, at least one of which matters with probability `level`.
@@ -135,10 +135,13 @@ class PosteriorAverage(PatternAverage):
     @property
     def coef_std_(self) -> Floats:
         """The posterior standard deviation of each coefficient."""
-        return self.posterior_.describe_coefs(np.arange(len(self.coef_)), 0.95)[:, 0]
+        return self._describe_coefs(np.arange(len(self.coef_)), 0.95)[:, 0]
+
+    def _describe_coefs(self, columns: Ints, level: float) -> Floats:
+        return self.posterior_.describe_coefs(columns, level, list(self.encoding_.columns_of_levels.values()))
 
     def _table_columns(self, rows: Ints) -> dict[str, Any]:
-        std, lower, upper = self.posterior_.describe_coefs(rows, 0.95).T
+        std, lower, upper = self._describe_coefs(rows, 0.95).T
         return {**super()._table_columns(rows), "std": std, "lower": lower, "upper": upper}
 
     def _notes(self) -> list[str]:

@@ -17,6 +17,7 @@ from sparsewise.runtime.arrays import Floats, Ints, Matrix
 # Each pair is a number of draws and the share of the variance that has to be smooth.
 _SHORTCUTS = ((64, 0.95), (512, 0.5))
 _CHUNK_CELLS = 2**17
+_MOST_CONTRASTED = 1000  # levels; the mean of more is nearly certain even under the prior
 _MANY_COLUMNS, _FEW_DRAWS = 1000, 400
 
 
@@ -72,18 +73,21 @@ class Posterior:
             todo = todo[np.isnan(result[todo, 0])]
         return result
 
-    def describe_coefs(self, columns: Ints, level: float) -> Floats:
-        """The standard deviation, lower bound and upper bound of some of the user's coefficients."""
+    def describe_coefs(self, columns: Ints, level: float, categories: list[Ints]) -> Floats:
+        """The standard deviation, lower bound and upper bound of some of the user's coefficients.
+
+        Each of `categories` is the columns of one feature's levels.
+        """
         scaling, draws = self.scaling, len(self.dof)
         seen = scaling.per_column(np.bincount(self.means.indices, minlength=len(scaling.free)) / draws, 1.0)[columns]
         moving = np.isin(columns, scaling.free) | (seen > 0) if self.background else seen > 0
         # Of very many columns, most are in too few patterns to move a bound, and a few draws describe them.
         rare = (seen < (1 - level) / 10) & (self.background is not None and scaling.n_columns > _MANY_COLUMNS)
-        identity, result = sparse.eye_array(scaling.n_columns, format="csr"), np.zeros((len(columns), 3))
+        contrasts, result = self._contrasts(categories), np.zeros((len(columns), 3))
         for chosen, count in ((moving & rare, _FEW_DRAWS), (moving & ~rare, draws)):
             mixture = _Mixture(self, count if chosen.any() else 1)
             for at in _chunks(np.flatnonzero(chosen), count):
-                means, deviations, variances = mixture.components(identity[columns[at]], 0.0)
+                means, deviations, variances = mixture.components(contrasts[columns[at]], 0.0)
                 spread = (mixture.variance * (deviations**2 + variances)).mean(axis=1)
                 result[at, 0] = np.sqrt(means.var(axis=1) + spread)
                 result[at, 1:] = mixture.by_order(means, deviations, variances, level)
@@ -91,6 +95,28 @@ class Posterior:
             exact = scaling.per_column(self.exact_deviations * scaling.y_norm / scaling.norms, np.nan)[columns]
             result[:, 0] = np.where(np.isnan(exact), result[:, 0], exact)
         return result
+
+    def _contrasts(self, categories: list[Ints]) -> sparse.csr_array:
+        """What each coefficient is reported as, in one row each.
+
+        Where every level is kept, the data cannot tell a shift of them all from the intercept. So a level is taken
+        less their weighted mean, with the weights under which the posterior mean of that is zero.
+        """
+        scaling = self.scaling
+        contrasts = sparse.eye_array(scaling.n_columns, format="csr")
+        if self.background is None or scaling.n_columns not in scaling.fixed:
+            return contrasts
+        weights = scaling.per_column((scaling.norms / self.background.scales) ** 2, forced=0.0)
+        sets = [levels[weights[levels] > 0] for levels in categories if len(levels) <= _MOST_CONTRASTED]
+        if not sets:
+            return contrasts
+        category, level = np.repeat(np.arange(len(sets)), list(map(len, sets))), np.concatenate(sets)
+        shares = weights[level] / np.bincount(category, weights[level])[category]
+        shape = (len(sets), scaling.n_columns)
+        members, means = (
+            sparse.csr_array((values, (category, level)), shape) for values in (np.ones(len(level)), shares)
+        )
+        return sparse.csr_array(contrasts - members.T @ means)
 
 
 def _chunks(rows: Ints, width: int) -> list[Ints]:

@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from sparsewise.runtime.arrays import Ints, Matrix
+from sparsewise.runtime.words import quoted
 
 MAX_LEVELS = 10_000
 _MAX_DENSE_INDICATORS = 20_000_000  # cells; more than this are stored sparse
@@ -72,6 +73,12 @@ class Encoding:
         widths[list(self.levels)] = [len(levels) for levels in self.levels.values()]
         return np.repeat(np.arange(self.n_features), widths)
 
+    @property
+    def columns_of_levels(self) -> dict[int, Ints]:
+        """The columns of each text or categorical feature."""
+        firsts = np.searchsorted(self.feature_of_column, list(self.levels))
+        return {j: first + np.arange(len(self.levels[j])) for j, first in zip(self.levels, firsts, strict=True)}
+
     def features_of(self, columns: Ints) -> tuple[str, ...]:
         """The names of the features that some columns come from."""
         positions = np.unique(self.feature_of_column[columns]).tolist()
@@ -126,11 +133,17 @@ class Encoding:
     def _expand(self, frame: pd.DataFrame) -> Matrix:
         if not self.levels and all(types.is_numeric_dtype(dtype) for dtype in set(frame.dtypes)):
             return frame.to_numpy(na_value=np.nan) if _uniform(frame) else _floats(frame)
-        names = self.feature_names
-        blocks = [
-            _indicators(column, self.levels[j], names[j]) if j in self.levels else _numbers(column, names[j])
-            for j, (_, column) in enumerate(frame.items())
-        ]
+        names, blocks, start = self.feature_names, [], 0
+        # Each run of plain numbers is one block, so that a wide table is not read column by column.
+        special = [j for j, dtype in enumerate(frame.dtypes) if j in self.levels or dtype.kind not in "biuf"]
+        for j in [*special, self.n_features]:
+            if start < j:
+                blocks.append(frame.iloc[:, start:j].to_numpy(dtype=float, na_value=np.nan))
+            if j in self.levels:
+                blocks.append(_indicators(frame.iloc[:, j], self.levels[j], names[j]))
+            elif j < self.n_features:
+                blocks.append(_numbers(frame.iloc[:, j], names[j]))
+            start = j + 1
         if len(frame) * sum(map(len, self.levels.values())) > _MAX_DENSE_INDICATORS:
             return sparse.hstack([sparse.csc_array(block) for block in blocks], format="csc")
         return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
@@ -185,7 +198,7 @@ def _names(X: Any) -> tuple[str, ...] | None:
         return None
     repeated = [name for name, count in Counter(map(str, names)).items() if count > 1]
     if repeated:
-        raise ValueError(f"X has repeated column names: {', '.join(map(repr, repeated[:10]))}.")
+        raise ValueError(f"X has repeated column names: {quoted(repeated)}.")
     return tuple(map(str, names))
 
 
@@ -237,7 +250,7 @@ def _indicators(column: pd.Series, levels: tuple[str, ...], name: str) -> Matrix
     if (positions < 0).any():
         unseen = [label for label, position in zip(labels, positions, strict=True) if position < 0]
         raise ValueError(
-            f"Column {name!r} has levels that fit did not see: {', '.join(map(repr, unseen[:10]))}. "
+            f"Column {name!r} has levels that fit did not see: {quoted(unseen)}. "
             "To allow them, make it a categorical column that lists every level before fitting."
         )
     n = len(column)

@@ -64,11 +64,9 @@ def hashed_folds(keys: Any, folds: int, seed: int) -> Ints:
 
 
 def _salts(encoding: Encoding) -> Any:
-    feature = encoding.feature_of_column
-    salts = feature.astype(np.uint64) + np.uint64(1)
-    for j, levels in encoding.levels.items():
-        first = np.searchsorted(feature, j)
-        salts[first : first + len(levels)] += pd.util.hash_array(np.array(levels, dtype=object))
+    salts = encoding.feature_of_column.astype(np.uint64) + np.uint64(1)
+    for j, columns in encoding.columns_of_levels.items():
+        salts[columns] += pd.util.hash_array(np.array(encoding.levels[j], dtype=object))
     return pd.util.hash_array(salts) | np.uint64(1)
 
 

@@ -8,7 +8,15 @@ from scipy import integrate, stats
 from scipy.special import logsumexp
 
 from sparsewise.patterns.criteria import solve_log_dkhi
-from sparsewise.patterns.factor import append_group, move_group_to_end, new_factor, rebuild, residual, solve
+from sparsewise.patterns.factor import (
+    append_group,
+    move_group_to_end,
+    new_factor,
+    rebuild,
+    residual,
+    solve,
+    solve_transposed_rows,
+)
 from sparsewise.patterns.priors import beta_binomial, log_binomial, log_prior
 from sparsewise.patterns.scores import pilot_score
 from sparsewise.patterns.space import Space
@@ -61,3 +69,14 @@ def test_the_msc_penalty_where_its_prior_underflows(d, N, log_target):
     width = 1e-4 * x / (ratio.logpdf(x) - ratio.logpdf(x * 1.0001))
     area = integrate.quad(lambda u: u * np.exp(ratio.logpdf(x + width * u) - ratio.logpdf(x)), 0, np.inf)[0]
     assert ratio.logpdf(x) + np.log(area * width**2 / d) == pytest.approx(log_target, abs=1e-4)
+
+
+@pytest.mark.parametrize(("rank", "count"), [(0, 1), (3, 2), (4, 1), (13, 5)])
+def test_solving_several_rows_at_once(rank, count):
+    rng = np.random.default_rng(rank)
+    factor, V = new_factor(16), rng.normal(size=(6, 20))
+    factor.R[:] = np.triu(rng.normal(size=factor.R.shape)) + 5 * np.eye(len(factor.R))
+    factor.state["rank"], expected = rank, V.copy()
+    expected[:count, :rank] = np.linalg.solve(factor.R[:rank, :rank].T, V[:count, :rank].T).T
+    numba.njit(lambda factor, V, count: solve_transposed_rows(factor, V, count))(factor, V, count)
+    np.testing.assert_allclose(V, expected, atol=1e-12)

@@ -3,7 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from sparsewise.convex.lasso_kernels import BATCH, PROGRESS, Iterate, Solutions, Task, follow, round_columns
+from sparsewise.convex.lasso_checks import round_columns
+from sparsewise.convex.lasso_kernels import Solutions, follow
+from sparsewise.convex.lasso_state import BATCH, PROGRESS, Iterate, Task
 from sparsewise.convex.residuals import Residual, entries_of
 from sparsewise.patterns.factor import Factor, new_factor
 from sparsewise.problem.design import DenseDesign
@@ -47,8 +49,10 @@ class LassoSolver:
             checked=Residual(problem.y.copy(), np.zeros(q)),
             doubts=doubts,
             rounded=np.zeros(self.task.coarse.shape[1], np.int16),
-            batch=Residual(aligned_zeros(BATCH, rows), np.zeros((BATCH, q))),
+            suspect=np.zeros(p, dtype=bool),
+            scratch=Residual(np.zeros(rows), np.zeros(q)),
             solved=np.zeros((BATCH, 2 * min(self.max_active, rows, p) + 80)),
+            places=np.zeros(BATCH, np.int64),
         )
         self.largest_penalty = largest_penalty(problem, weights, positive)
         self.penalty = self.largest_penalty
@@ -124,7 +128,7 @@ def _task(problem: Problem, weights: Floats, positive: bool, tol: float) -> Task
     if not isinstance(design, DenseDesign):
         sums, leaks = abs(design.stored).sum(axis=1), np.linalg.norm(design.loadings, axis=1)
     else:
-        sums, leaks = np.full(p, np.sqrt(rows)), np.zeros(p)
+        sums = leaks = np.empty(0)
         if p > 2 * rows and p * rows > _COARSE_FROM_CELLS:
             coarse = np.zeros((p, -(-rows // 32) * 32), np.int8)  # whole vectors, with no slow remainder
             round_columns(design.columns, coarse, units, errors)

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from sparsewise.problem.design import DenseDesign, Design
 from sparsewise.runtime.arrays import Floats, Ints
-from sparsewise.runtime.compiled import inlined
+from sparsewise.runtime.compiled import in_order, inlined, prefetch, routine
+
+Four = tuple[float, float, float, float]
 
 
 class Entries(NamedTuple):
@@ -32,13 +34,21 @@ def entries_of(design: Design) -> Entries:
     return Entries(design.stored.data, rows, starts, np.ascontiguousarray(design.loadings))
 
 
+@in_order
+def _sparse_dot(entries: Entries, first: np.uint64, end: np.uint64, vector: Floats) -> float:
+    """Vector gathers are slower than plain loads on columns this short."""
+    total = 0.0
+    for at in range(first, end):
+        total += entries.values[at] * vector[np.uint32(entries.rows[at])]
+    return total
+
+
 @inlined
 def correlation(entries: Entries, residual: Residual, j: int) -> float:
     """X_jᵀ(y − Xβ)."""
     first, end, total = np.uint64(entries.starts[j]), np.uint64(entries.starts[j + 1]), 0.0
     if len(entries.rows):
-        for at in range(first, end):
-            total += entries.values[at] * residual.values[np.uint32(entries.rows[at])]
+        total = _sparse_dot(entries, first, end, residual.values)
     else:
         for i in range(end - first):
             total += entries.values[first + i] * residual.values[i]
@@ -62,22 +72,64 @@ def subtract(entries: Entries, residual: Residual, j: int, change: float) -> Non
 
 
 @inlined
-def four_correlations(entries: Entries, four: Residual, j: int) -> tuple[float, float, float, float]:
-    """`correlation` with each of four residuals, kept in rows, for one reading of the column."""
-    first, end, values = np.uint64(entries.starts[j]), np.uint64(entries.starts[j + 1]), four.values
-    a = b = c = d = 0.0
+def prefetch_column(entries: Entries, j: int) -> None:
+    """Ask for a sparse column ahead of its turn. The processor foresees the rest of a dense one unaided."""
     if len(entries.rows):
-        for at in range(first, end):
-            x, i = entries.values[at], np.uint32(entries.rows[at])
-            a, b, c, d = a + x * values[0, i], b + x * values[1, i], c + x * values[2, i], d + x * values[3, i]
-    else:
-        for at in range(end - first):
-            x = entries.values[first + at]
-            a, b, c, d = a + x * values[0, at], b + x * values[1, at], c + x * values[2, at], d + x * values[3, at]
-    for q in range(four.offset.shape[1]):
-        x, offset = entries.loadings[j, q], four.offset
-        a, b, c, d = a - x * offset[0, q], b - x * offset[1, q], c - x * offset[2, q], d - x * offset[3, q]
-    return a, b, c, d
+        first = entries.starts[j]
+        for line in range(4):
+            prefetch(entries.values, first + 8 * line)
+        for line in range(2):
+            prefetch(entries.rows, first + 16 * line)
+
+
+@routine
+def reset(residual: Residual, y: Floats, multiple: float) -> None:
+    for i in range(len(y)):
+        residual.values[i] = multiple * y[i]
+    for i in range(len(residual.offset)):
+        residual.offset[i] = 0.0
+
+
+@routine
+def inner_products(entries: Entries, few: Ints, many: Ints, out: Floats, scratch: Residual) -> None:
+    """out[a, b] = X_few[a]ᵀ X_many[b]. `out` has room up to the next multiple of four, both ways."""
+    if len(entries.rows):
+        for a, j in enumerate(few):
+            reset(scratch, scratch.values, 0.0)
+            subtract(entries, scratch, j, -1.0)
+            for b, other in enumerate(many):
+                out[a, b] = correlation(entries, scratch, other)
+        return
+    for b in range(0, len(many), 4):  # four by four, so that eight loads feed sixteen multiplications
+        p, q, r, s = _four_columns(entries, many, b)
+        for a in range(0, len(few), 4):
+            w, x, y, z = _four_columns(entries, few, a)
+            with_w = with_x = with_y = with_z = (0.0, 0.0, 0.0, 0.0)
+            for i in range(len(scratch.values)):
+                across = (p[i], q[i], r[i], s[i])
+                with_w, with_x = _add_multiple(with_w, w[i], across), _add_multiple(with_x, x[i], across)
+                with_y, with_z = _add_multiple(with_y, y[i], across), _add_multiple(with_z, z[i], across)
+            for c in range(4):
+                out[a, b + c], out[a + 1, b + c] = with_w[c], with_x[c]
+                out[a + 2, b + c], out[a + 3, b + c] = with_y[c], with_z[c]
+
+
+@inlined
+def _four_columns(entries: Entries, which: Ints, first: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """The dense columns which[first : first + 4], with the last repeated where they run out."""
+    values, starts, last = entries.values, entries.starts, len(which) - 1
+    a, b, c, d = which[first], which[min(first + 1, last)], which[min(first + 2, last)], which[min(first + 3, last)]
+    return values[starts[a] :], values[starts[b] :], values[starts[c] :], values[starts[d] :]
+
+
+@inlined
+def _add_multiple(sums: Four, multiple: float, of: Four) -> Four:
+    return (
+        sums[0] + multiple * of[0],
+        sums[1] + multiple * of[1],
+        sums[2] + multiple * of[2],
+        sums[3] + multiple * of[3],
+    )
 
 
 @inlined

@@ -165,6 +165,24 @@ def solve_transposed(factor: Factor, v: Floats) -> None:
 
 
 @routine
+def solve_transposed_rows(factor: Factor, V: Floats, count: int) -> None:
+    """`solve_transposed` on the first `count` rows of V, which share each reading of four rows of R."""
+    R, k = factor.R, factor.state[0].rank
+    for top in range(0, k, 4):
+        end = min(top + 4, k)
+        for b in range(count):
+            v = V[b]
+            for r in range(top, end):
+                v[r] *= 1 / R[r, r]
+                for c in range(r + 1, end):
+                    v[c] -= v[r] * R[r, c]
+            if end < k:
+                w, x, y, z = v[top], v[top + 1], v[top + 2], v[top + 3]
+                for c in range(np.uint64(end), np.uint64(k)):
+                    v[c] -= w * R[top, c] + x * R[top + 1, c] + y * R[top + 2, c] + z * R[top + 3, c]
+
+
+@routine
 def rebuild(columns: Columns, score: Score, factor: Factor) -> bool:
     """Factor `factor.groups` from nothing at its g and t. False means that some group adds no rank."""
     state, t = factor.state[0], score.variances.t[factor.state[0].t]

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 import platformdirs
+from llvmlite import ir
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,7 +32,7 @@ def cache_folder() -> Path | None:
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].glob("*/*.py")):
         source = path.read_bytes()
-        if b"runtime.compiled import" in source:
+        if b"runtime.compiled import" in source:  # as this file does, by this line
             digest.update(source)
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("sparsewise")
     folder = Path(root) / digest.hexdigest()[:16]
@@ -56,14 +58,34 @@ def kernel(function: Function) -> Function:
         numba.config.CACHE_DIR = previous
 
 
-def routine(function: Function) -> Function:
+def routine(function: Function, **options: Any) -> Function:
     """Compile a function that only kernels call. It may not allocate.
 
     In return its arrays are not reference counted, which would cost more than a step of the chain.
     """
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS | options)(function)
 
 
 def inlined(function: Function) -> Function:
     """A routine so short that calling it would cost more than running it."""
-    return numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return routine(function, forceinline=True)
+
+
+def in_order(function: Function) -> Function:
+    """An inlined routine whose sums are not reordered, and so never vectorised."""
+    return routine(function, forceinline=True, fastmath={"contract"})
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """In a kernel, `prefetch(vector, i)` asks for the cache line of vector[i]. Past the end it does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(start, [arguments[1]]), ir.IntType(8).as_pointer())
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # to read, to keep in every cache, and as data
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch", fnty=kind), [address, *flags])
+        return context.get_dummy_value()
+
+    return numba.void(array, numba.int64), generate

@@ -144,8 +144,8 @@ def unseen(seed):
 
 
 def real_data(seed):
-    cases = ((name, [fold for split in range(2) for fold in folds(name, seed + split)]) for name in REAL)
-    compare("Five-fold error over var(y), two splits", cases, (0.87, 0.98, 1.1))
+    cases = ((name, [fold for split in range(5) for fold in folds(name, seed + split)]) for name in REAL)
+    compare("Five-fold error over var(y), five splits", cases, (0.87, 0.98, 1.1))
 
 
 def mice(seed):

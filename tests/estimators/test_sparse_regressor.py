@@ -11,9 +11,11 @@ from sklearn.linear_model import LassoCV, RidgeCV
 import sparsewise as sw
 from sparsewise.patterns import background
 from sparsewise.patterns.blend import ridge_score
+from sparsewise.patterns.sides import Sides
 from sparsewise.patterns.space import Space
 from sparsewise.problem.prepare import Terms, prepare
 from sparsewise.problem.sample import read_sample
+from sparsewise.runtime.running import Run
 
 
 def by_quadrature(X, y, groups, new, directions=None):
@@ -115,3 +117,33 @@ def test_a_level_is_as_certain_as_its_contrast_under_least_squares(standardize):
     np.testing.assert_allclose(table["coef"], contrasts @ np.linalg.lstsq(design, y)[0][:3], atol=0.01)
     np.testing.assert_allclose(table["std"], np.sqrt(np.diag(covariance)), rtol=0.1)
     np.testing.assert_allclose((table["lower"] + table["upper"]) / 2, table["coef"], atol=0.01)
+
+
+def sides_of(X, y):
+    sample = read_sample(X, y)
+    space = Space.of(prepare(sample, Terms.read(sample.encoding, True)))
+    directions = background.find_directions(space.problem.design, space.problem.y, np.random.default_rng(0))
+    score = ridge_score(space, directions.spectrum)
+    return space, score, Sides(space, score.variances, directions, np.ones(space.size))
+
+
+@pytest.mark.parametrize("size", [0, 3])
+def test_a_start_is_scored_by_its_marginal_likelihood(size):
+    space, score, sides = sides_of(*regression(25, 8, 5, 0.5)[:2])
+    value, start = sides.best_start(np.arange(size), range(20, 30))
+    grid, Z, y = score.variances, space.problem.design.columns.T, space.problem.y
+    g, t = grid.g[start.g], grid.t[start.t]
+    diffuse = np.eye(25) + t * Z @ Z.T
+    marginal = diffuse + g * Z[:, :size] @ Z[:, :size].T
+    prior = grid.log_weight[start.g, start.t] - size * grid.size_cost[start.g, start.t] + score.offsets[size, 0]
+    determinant = np.linalg.slogdet(marginal)[1] - np.linalg.slogdet(diffuse)[1]  # log_weight holds the second
+    assert value == pytest.approx(prior - determinant / 2 - 12 * np.log(y @ np.linalg.solve(marginal, y)))
+
+
+@pytest.mark.parametrize(("true_columns", "dense"), [(150, True), (45, False)])
+def test_chains_start_on_the_side_where_a_large_truth_is(true_columns, dense):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 150))
+    space, _, sides = sides_of(X, X[:, :true_columns] @ rng.normal(size=true_columns) + rng.normal(size=800))
+    first = sides.opening(space, rng, Run()).starts[0]
+    assert (first.t > 0, len(first.pattern) < 32) == (dense, dense)

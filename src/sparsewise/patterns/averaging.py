@@ -9,7 +9,7 @@ from sparsewise.patterns.averages import Average, empty_average
 from sparsewise.patterns.enumeration import enumerate_patterns, enumeration_work
 from sparsewise.patterns.greedy import Mode, climb, find_modes, worth_keeping
 from sparsewise.patterns.priors import bernoulli, beta_binomial, log_prior
-from sparsewise.patterns.sampling import Goal, Target, sample_adaptively, sample_uniformly
+from sparsewise.patterns.sampling import Goal, Opening, Target, sample_adaptively, sample_uniformly
 from sparsewise.patterns.scores import bayes_score, pilot_score, screening_score
 from sparsewise.patterns.space import Space
 from sparsewise.runtime.running import Run
@@ -45,7 +45,10 @@ def average(
         modes = worth_keeping([*modes, climb(space, score, modes[0].pattern, modes[0].pool, patience=8)])
     else:
         modes = find_modes(space, score, run, rng)
-    result = (sample_uniformly if sampler == "uniform" else sample_adaptively)(target, goal, modes, rng, run)
+    if sampler == "uniform":
+        result = sample_uniformly(target, goal, modes, rng, run)
+    else:
+        result = sample_adaptively(target, goal, Opening.at(space, score, modes), rng, run)
     # Where time ended the enumeration, a short chain is a better answer than part of the sum.
     return (replace(result, converged=False, timed_out=True) if enumerating else result), modes
 

@@ -69,7 +69,7 @@ def _wanted_directions(design: Design) -> int:
 
 def _eigen(gram: Floats) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh(gram)
-    real = values > _LEAST_EIGENVALUE * values[-1]
+    real = slice(np.searchsorted(values, _LEAST_EIGENVALUE * values[-1], side="right"), None)
     return values[real], np.ascontiguousarray(vectors[:, real])
 
 

@@ -74,6 +74,7 @@ class Chain(NamedTuple):
     held: Mask  # for each group, whether it is in the pattern
     best: Ints  # the pattern with the highest score so far
     coefs: Floats  # by column, since even a refused move reorders the factor
+    offers: Floats  # for each group: how often it was asked to enter alone, and the sum of its odds, up to 1
     tally: Tally
     draws: Draws
 
@@ -226,6 +227,9 @@ def _exchange(columns: Columns, score: Score, chain: Chain, leaving: int, enteri
             state.size += 1
         if gained and not overlap:
             value = score_of(score, factor)
+        if leaving == NOBODY:
+            chain.offers[entering, 0] += 1
+            chain.offers[entering, 1] += math.exp(min(value - chain.walk[0].score, 0.0))
         if value > threshold:
             chain.walk[0].score = value
             size = _flip(factor.groups, size, leaving)

@@ -5,7 +5,7 @@ import numpy as np
 from sparsewise.patterns.greedy import NO_GROUPS, Mode, climb, find_modes, search, worth_keeping
 from sparsewise.patterns.proposals import find_neighbours
 from sparsewise.patterns.refit import Pattern
-from sparsewise.patterns.sampling import Goal, Target, sample_adaptively
+from sparsewise.patterns.sampling import Goal, Opening, Target, sample_adaptively
 from sparsewise.patterns.scores import Score, size_score
 from sparsewise.patterns.space import Space
 from sparsewise.runtime.arrays import Ints
@@ -78,7 +78,9 @@ def _wander(
     target = Target(space, space.columns, cold)
     steps = int(seconds / target.step_seconds(len(starts[0].pattern) + 2)) + 100
     goal = Goal(np.inf, np.inf, 0, seconds, label="Searching subsets", n_steps=steps)
-    bests = set(map(tuple, sample_adaptively(target, goal, starts, rng, run).leaders.patterns()))
+    bests = set(
+        map(tuple, sample_adaptively(target, goal, Opening.at(space, cold, starts), rng, run).leaders.patterns())
+    )
     fresh = sorted(bests - {(), *(tuple(mode.pattern) for mode in modes)})
     return [_polish(space, score, np.array(pattern), run) for pattern in fresh]
 

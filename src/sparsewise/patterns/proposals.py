@@ -15,7 +15,7 @@ _CLUSTER_SIZE = 48
 _LEAST_CORRELATION = 0.4
 _MAX_ANCHORS = 256
 _TRIES = 4
-_FLOOR_SHARE = 0.15  # of entries, proposed uniformly so that no group is ever out of reach
+_FLOOR_SHARE = 0.2  # of entries, proposed uniformly so that no group is ever out of reach
 _REFRESH_EVERY = 1000
 
 
@@ -45,11 +45,14 @@ def guess_inclusion(space: Space, score: Score, modes: list[Mode]) -> Floats:
     return guess
 
 
-def adapted_proposal(space: Space, score: Score, inclusion: Floats, modes: list[Ints]) -> Proposal:
-    """Rates at which most flips would be accepted if groups were independent with these inclusions."""
+def adapted_proposal(space: Space, score: Score, inclusion: Floats, odds: Floats, modes: list[Ints]) -> Proposal:
+    """Rates at which most flips would be accepted if groups were independent with these inclusions.
+
+    A group whose `odds` of entering say more than its inclusion does is asked at that rate.
+    """
     inclusion = np.round(inclusion, 12)
     doubt = np.clip(4 * (1 - inclusion), 0.05, 1)  # a group that is surely in is seldom asked to leave
-    entry = np.minimum(inclusion / np.maximum(1 - inclusion, 0.5), doubt)
+    entry = np.minimum(np.maximum(inclusion / np.maximum(1 - inclusion, 0.5), 1.5 * np.round(odds, 12)), doubt)
     entry = entry + _FLOOR_SHARE * max(entry.sum(), 2) / space.size
     thrift = 1 / np.maximum(space.widths / 4, 1) ** 1.5  # wide groups are dear to move
     per_unit = (4 * space.size + 2000) / (entry * thrift).sum()

@@ -15,13 +15,12 @@ from sparsewise.patterns.proposals import adapted_proposal, guess_inclusion, uni
 from sparsewise.patterns.scores import Score
 from sparsewise.patterns.space import Columns, Space
 from sparsewise.patterns.walkers import Start, Walkers
-from sparsewise.runtime.arrays import Floats
+from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.running import Run
 
 CHAINS, BATCHES = 4, 4
 PUBLISHED_BURN_IN, PUBLISHED_STEPS = 3000, 7000
 _MAX_TRACE = 20_000
-_FINE_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,8 @@ class Goal:
     inclusion_tolerance: float
     least_seconds: float  # nominal; small problems get more accuracy than asked for, at no felt cost
     most_seconds: float
-    fine_inclusion: float = np.inf  # a tighter tolerance, pursued for _FINE_SECONDS but not required
+    fine_inclusion: float = np.inf  # a tighter tolerance, pursued for fine_seconds but not required
+    fine_seconds: float = 1.5
     with_coefs: bool = False  # whether draws carry coefficients
     label: str = "Sampling"
     effort: float = 1.0  # scales the burn-in and the first round
@@ -55,6 +55,21 @@ class Target:
         rows = 0 if len(self.columns.gram) else min(self.space.problem.design.shape[0], len(self.columns.xty), 2000)
         width = float(np.sqrt(self.space.widths).mean()) ** 2
         return 1e-9 * width * (80 + 12 * rank + 0.07 * rank**2 + 0.08 * rows * (rank + 6))
+
+
+class Opening(NamedTuple):
+    """What chains know before their first step."""
+
+    starts: list[Start]  # one for each chain
+    modes: list[Ints]  # to jump between
+    inclusion: Floats  # a guess
+
+    @classmethod
+    def at(cls, space: Space, score: Score, modes: list[Mode]) -> "Opening":
+        """From modes that were found under this score, best first."""
+        patterns = [mode.pattern for mode in modes[:CHAINS]]
+        starts = [Start(patterns[i % len(patterns)]) for i in range(CHAINS)]
+        return cls(starts, patterns, guess_inclusion(space, score, modes))
 
 
 class Errors(NamedTuple):
@@ -93,26 +108,11 @@ def sample_uniformly(target: Target, goal: Goal, modes: list[Mode], rng: np.rand
     return replace(average, draws=join_draws([*early, average.draws]), converged=average.converged and reached)
 
 
-def sample_adaptively(
-    target: Target,
-    goal: Goal,
-    modes: list[Mode],
-    rng: np.random.Generator,
-    run: Run,
-    guide: Score | None = None,
-    variances: list[tuple[int, int]] | None = None,
-) -> Average:
-    """Chains started from the modes, whose proposal adapts during burn-in and is then frozen.
-
-    `guide` is the score that the modes were found under, and `variances` each chain's first g and t.
-    """
-    space, score = target.space, target.score
-    patterns = [mode.pattern for mode in modes[:CHAINS]]
-    starts = [Start(patterns[i % len(patterns)], *(variances[i] if variances else ())) for i in range(CHAINS)]
-    walkers = Walkers(
-        target.columns, score, starts, BATCHES, 1024 if goal.with_coefs else 256, goal.with_coefs, rng, run
-    )
-    guess = inclusion = guess_inclusion(space, guide or score, modes)
+def sample_adaptively(target: Target, goal: Goal, opening: Opening, rng: np.random.Generator, run: Run) -> Average:
+    """Several chains, whose proposal adapts during burn-in and is then frozen."""
+    space, score, draws = target.space, target.score, 1024 if goal.with_coefs else 256
+    walkers = Walkers(target.columns, score, opening.starts, BATCHES, draws, goal.with_coefs, rng, run)
+    guess = inclusion = opening.inclusion
     size = float(guess.sum()) + 2
     cost = target.step_seconds(float(guess @ space.widths))
 
@@ -124,7 +124,7 @@ def sample_adaptively(
             inclusion = np.where(seen.inclusion > 0.5, seen.inclusion, trust * seen.inclusion + (1 - trust) * guess)
             size, cost = float(seen.inclusion.sum()) + 2, target.step_seconds(seen.scalars[RANK])
             walkers.clear()
-        return adapted_proposal(space, score, inclusion, patterns)
+        return adapted_proposal(space, score, inclusion, walkers.entry_odds(), opening.modes)
 
     def advance(proposal: Proposal, steps: float, horizon: float) -> bool:
         return walkers.advance(proposal, int(steps), cost, goal.label, horizon)
@@ -149,14 +149,14 @@ def sample_adaptively(
         errors = _errors(target, walkers)
         excess, seconds = errors.excess(goal), goal.most_seconds
         if excess <= 1:
-            excess, seconds = errors.inclusion / goal.fine_inclusion, _FINE_SECONDS
+            excess, seconds = errors.inclusion / goal.fine_inclusion, goal.fine_seconds
         left = (seconds / cost - walkers.total_steps) / CHAINS
         if not finished or excess <= 1 or left < walkers.steps / 4:
             return _average(target, walkers, goal, "adaptive", finished, errors)
         taken = walkers.steps
         needed = 1.1 * taken * min(excess, 100) ** 2  # the error falls as the square root of the steps
         # Far from the goal, the steps so far are worth more as burn-in than as samples.
-        if excess > 2.5 and left > 4 * taken:
+        if excess > 1.5 and left > 4 * taken:
             _recall_laggards(walkers)
             proposal = adapt()
             steps = min(needed, 6 * taken, left)

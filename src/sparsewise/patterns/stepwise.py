@@ -1,7 +1,8 @@
 """Greedy forward-backward search within a pool of groups, by sweeping their Gram matrix.
 
 The swept matrix gives the gain of every addition and removal at once. It is less accurate than the
-factor, so it only suggests patterns and never supplies a reported number.
+factor, so it only suggests patterns and never supplies a reported number. Only its lower triangle is kept,
+with one spare row below.
 """
 
 import numpy as np
@@ -38,13 +39,13 @@ def search_pool(
     widest = 1
     for g in range(groups):
         widest = max(widest, starts[g + 1] - starts[g])
-    A, swept, block = np.empty((m + 1, m + 1)), np.empty(m, np.bool_), np.empty((widest + 1, widest + 1))
+    A, swept, block = np.empty((m + 2, m + 1)), np.empty(m, np.bool_), np.empty((widest + 1, widest + 1))
     current, best, least = held[CURRENT], -np.inf, np.empty(len(rungs))
     for size in range(len(rungs)):
         least[size] = np.inf
     for _ in range(_MAX_ROUNDS):
         for i in range(m + 1):
-            for j in range(m + 1):
+            for j in range(i + 1):
                 A[i, j] = gram[i, j]
         for j in range(m):
             swept[j] = False
@@ -105,15 +106,15 @@ def _toggle(A: Floats, swept: Mask, current: Mask, starts: Ints, g: int) -> int:
     current[g] = not leaving
     for j in range(starts[g], starts[g + 1]):
         if swept[j] if leaving else A[j, j] > _TOLERANCE:
-            inverse, sign = 1 / A[j, j], -1 if leaving else 1
-            for i in range(len(A)):
-                if i != j:
-                    ratio = A[j, i] * inverse
-                    for c in range(len(A)):
-                        A[i, c] -= ratio * A[j, c]
-                    A[i, j] = sign * ratio
-            for c in range(len(A)):
-                A[j, c] *= sign * inverse
+            inverse, sign, pivot = 1 / A[j, j], -1 if leaving else 1, A[-1]
+            for i in range(len(pivot)):
+                pivot[i] = A[max(i, j), min(i, j)]
+            for i in range(len(pivot)):
+                ratio, row = pivot[i] * inverse, A[i]
+                for c in range(i + 1):
+                    row[c] -= ratio * pivot[c]
+            for i in range(len(pivot)):
+                A[max(i, j), min(i, j)] = sign * inverse * pivot[i]
             A[j, j], swept[j], change = -inverse, not leaving, change + sign
     return change
 
@@ -161,7 +162,7 @@ def _group_move(A: Floats, swept: Mask, first: int, end: int, direction: int, bl
     width, m, change = end - first, len(swept), 0
     for i in range(width + 1):
         for c in range(i, width + 1):
-            block[i, c] = A[first + i if i < width else m, first + c if c < width else m]
+            block[i, c] = A[first + c if c < width else m, first + i if i < width else m]
     for j in range(width):
         if block[j, j] > _TOLERANCE if direction > 0 else swept[first + j]:
             change += direction

@@ -10,7 +10,7 @@ from sparsewise.patterns.draws import Draws, join_draws, new_draws
 from sparsewise.patterns.factor import new_factor
 from sparsewise.patterns.scores import Score
 from sparsewise.patterns.space import Columns
-from sparsewise.runtime.arrays import Ints
+from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.running import Run
 
 _SECONDS_PER_CHUNK = 0.05
@@ -40,7 +40,8 @@ class Walker:
         walk, held = np.zeros(1, WALK), np.zeros(len(self.widths), dtype=bool)
         walk["best_score"], walk["batch_length"], walk["draw_every"] = -np.inf, 1, 1
         empty = new_factor(0, columns)
-        self.chain = Chain(walk, empty, empty, held, empty.groups, np.zeros(len(columns.xty)), tally, draws)
+        coefs, offers = np.zeros(len(columns.xty)), np.zeros((len(held), 2))
+        self.chain = Chain(walk, empty, empty, held, empty.groups, coefs, offers, tally, draws)
         self.capacity = 0
         self.move_to(start)
 
@@ -163,6 +164,14 @@ class Walkers:
             self.total_steps += length * len(self.all)
             self.run.show(label, self.total_steps / horizon)
         return True
+
+    def entry_odds(self) -> Floats:
+        """Each group's mean odds of entering when it was asked, or zero if it never was.
+
+        One such figure says more of a rare group than a long record of whether it was in.
+        """
+        asked, odds = np.sum([walker.chain.offers for walker in self.all], axis=0).T
+        return odds / np.maximum(asked, 1)
 
     def draws(self) -> Draws:
         """Every chain's draws since the tally was cleared, numbered by chain and by step."""

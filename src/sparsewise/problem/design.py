@@ -14,6 +14,7 @@ from scipy.linalg import blas
 from sparsewise.runtime.arrays import Floats, Ints, Matrix, aligned_zeros
 
 _TILE = 256
+_FEW_VECTORS = 24
 _BLOCK_CELLS = 2**16
 
 
@@ -34,7 +35,14 @@ class DenseDesign:
 
     def transpose_dot(self, vectors: Floats) -> Floats:
         """Xᵀ @ vectors."""
-        return self.columns @ vectors
+        if vectors.ndim == 1 or vectors.shape[1] > _FEW_VECTORS:
+            return self.columns @ vectors
+        # For a large product BLAS first repacks X, which costs more than a few vectors do.
+        result, height = np.empty((len(self.columns), vectors.shape[1])), max(_BLOCK_CELLS // 2 // len(vectors), 8)
+        vectors = np.ascontiguousarray(vectors)
+        for top in range(0, len(result), height):
+            np.matmul(self.columns[top : top + height], vectors, out=result[top : top + height])
+        return result
 
     def take(self, which: Ints) -> Floats:
         """Some columns, one in each row of a dense array."""

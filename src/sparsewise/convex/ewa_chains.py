@@ -34,13 +34,7 @@ class Chains:
     """A fixed number of chains on exp(−F/τ), each with its own generator."""
 
     def __init__(
-        self,
-        problem: Problem,
-        penalties: Floats,
-        tau: float,
-        start: Floats,
-        rng: np.random.Generator,
-        run: Run,
+        self, problem: Problem, penalties: Floats, tau: float, start: Floats, rng: np.random.Generator, run: Run
     ) -> None:
         self.design, self.run = problem.design, run
         self.target = Target(entries_of(problem.design), penalties, tau)

@@ -71,10 +71,7 @@ class LassoSolver:
         progress = at.progress[0]
         progress["done"] = progress["stored"] = progress["passes"] = 0
         out = Solutions(
-            np.empty(2 * p, np.int64),
-            np.empty(2 * p),
-            np.zeros(len(steps) + 1, np.int64),
-            np.zeros(len(steps)),
+            np.empty(2 * p, np.int64), np.empty(2 * p), np.zeros(len(steps) + 1, np.int64), np.zeros(len(steps))
         )
         while progress["done"] < len(steps) and not (run.expired and progress["done"] > wanted[0] * at_least_one):
             follow(self.task, self.factor, at, steps, out, _CHUNK)

@@ -6,10 +6,7 @@ from typing import Any
 import numpy as np
 
 from sparsewise.convex.lasso_state import ROUNDING, Iterate, Task, coming, pull_of
-from sparsewise.convex.residuals import (
-    correlation,
-    prefetch_column,
-)
+from sparsewise.convex.residuals import correlation, prefetch_column
 from sparsewise.patterns.space import dot
 from sparsewise.runtime.arrays import Floats
 from sparsewise.runtime.compiled import inlined, kernel, prefetch, routine

@@ -4,11 +4,7 @@ import math
 
 from sparsewise.convex.lasso_checks import duality_gap
 from sparsewise.convex.lasso_state import Iterate, Task, coming, pull_of, renew_residual
-from sparsewise.convex.residuals import (
-    correlation,
-    prefetch_column,
-    subtract,
-)
+from sparsewise.convex.residuals import correlation, prefetch_column, subtract
 from sparsewise.runtime.compiled import routine
 
 _SWEEPS_PER_CHECK, _CHECKS_PER_PASS = 4, 50

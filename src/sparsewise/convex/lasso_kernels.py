@@ -27,14 +27,7 @@ class Solutions(NamedTuple):
 
 
 @kernel
-def follow(
-    task: Task,
-    factor: Factor,
-    at: Iterate,
-    penalties: Floats,
-    out: Solutions,
-    budget: float,
-) -> None:
+def follow(task: Task, factor: Factor, at: Iterate, penalties: Floats, out: Solutions, budget: float) -> None:
     """Solve for the next penalties, until the budget of multiplications is spent or more room is needed."""
     progress, p = at.progress[0], len(at.coefs)
     per_column = len(task.entries.values) / p

@@ -6,10 +6,7 @@ import numpy as np
 
 from sparsewise.convex.lasso_checks import check_all, prefetch_screened, renew_correlation, round_residual
 from sparsewise.convex.lasso_state import BATCH, ROUNDING, Iterate, Task, pull_of, renew_residual
-from sparsewise.convex.residuals import (
-    correlation,
-    inner_products,
-)
+from sparsewise.convex.residuals import correlation, inner_products
 from sparsewise.patterns.factor import (
     Factor,
     append_solved,

@@ -101,15 +101,7 @@ class BayesianAveraging(PosteriorAverage):
     def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
         space = Space.of(prepare(sample, terms))
         average = bayesian_average(
-            space,
-            self.coef_prior,
-            self.g,
-            self.model_prior,
-            self.sampler,
-            self.n_steps,
-            self.burn_in,
-            rng,
-            run,
+            space, self.coef_prior, self.g, self.model_prior, self.sampler, self.n_steps, self.burn_in, rng, run
         )
         self._keep_average(space, average)
         self.posterior_ = Posterior.of(space.problem, average, flat=self.coef_prior == "bic")

@@ -159,13 +159,7 @@ class LassoPath:
 
 
 def lasso_path(
-    X: Any,
-    y: Any = None,
-    alphas: Any = None,
-    tol: float = DEFAULT_TOL,
-    *,
-    sample_weight: Any = None,
-    **options: Any,
+    X: Any, y: Any = None, alphas: Any = None, tol: float = DEFAULT_TOL, *, sample_weight: Any = None, **options: Any
 ) -> LassoPath:
     """The Lasso's solutions for many values of α, from the largest to the smallest.
 
@@ -207,15 +201,11 @@ def lasso_path(
     del problem  # the copy of X goes before the dense coefficients come
     if len(gaps) < len(alphas):
         warnings.warn(
-            f"max_time ended the path after {len(gaps)} of {len(alphas)} values.",
-            ConvergenceWarning,
-            stacklevel=2,
+            f"max_time ended the path after {len(gaps)} of {len(alphas)} values.", ConvergenceWarning, stacklevel=2
         )
     elif gaps.max() > tol:
         warnings.warn(
-            f"The path did not converge: a duality gap is {gaps.max():.2g} of |y|².",
-            ConvergenceWarning,
-            stacklevel=2,
+            f"The path did not converge: a duality gap is {gaps.max():.2g} of |y|².", ConvergenceWarning, stacklevel=2
         )
     slopes, intercepts = scaling.to_sparse(coefs)
     return LassoPath(alphas[: len(gaps)], slopes.toarray().T, intercepts, gaps * unit**2, sample.encoding)

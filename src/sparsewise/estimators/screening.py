@@ -89,15 +89,7 @@ class ExponentialScreening(PatternAverage):
     def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
         space = Space.of(prepare(sample, terms))
         average = exponential_screening(
-            space,
-            self.sigma,
-            self.temperature,
-            self.prior,
-            self.sampler,
-            self.n_steps,
-            self.burn_in,
-            rng,
-            run,
+            space, self.sigma, self.temperature, self.prior, self.sampler, self.n_steps, self.burn_in, rng, run
         )
         self._keep_average(space, average, self.sigma)
 

@@ -23,12 +23,7 @@ _PILOT = Goal(0.3, np.inf, least_seconds=0.0005, most_seconds=2, label="Estimati
 
 
 def average(
-    target: Target,
-    goal: Goal,
-    sampler: str,
-    rng: np.random.Generator,
-    run: Run,
-    seeds: list[Mode] | None = None,
+    target: Target, goal: Goal, sampler: str, rng: np.random.Generator, run: Run, seeds: list[Mode] | None = None
 ) -> tuple[Average, list[Mode]]:
     """The average under the target's score, and the modes from which any chains started.
 

@@ -34,12 +34,7 @@ class Background:
 
 
 def blend(
-    space: Space,
-    standardize: bool,
-    n_steps: int | None,
-    burn_in: int | None,
-    rng: np.random.Generator,
-    run: Run,
+    space: Space, standardize: bool, n_steps: int | None, burn_in: int | None, rng: np.random.Generator, run: Run
 ) -> tuple[Average, Background]:
     """The posterior mean. Its coefficients and draws are in working units."""
     problem = space.problem

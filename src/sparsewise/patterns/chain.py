@@ -12,47 +12,17 @@ from sparsewise.patterns.factor import (
     copy_columns,
     move_group_to_end,
     rebuild,
-    residual,
     score_of,
     solve,
 )
-from sparsewise.patterns.scores import RIDGE, Score, shrinkage
+from sparsewise.patterns.moves import NOBODY, Proposal, propose
+from sparsewise.patterns.scores import RIDGE, Score
 from sparsewise.patterns.space import Columns
+from sparsewise.patterns.tally import Tally, add_to_tally
 from sparsewise.runtime.arrays import Floats, Ints, Mask
-from sparsewise.runtime.compiled import inlined, int64, kernel, routine
+from sparsewise.runtime.compiled import inlined, kernel, routine
 
-NOBODY = -1
 _SWITCH_REACH = 48  # the places on the grid of t that can be reached from t = 0 in one move
-COUNT, SCORE, VARIANCE, RANK, BACKGROUND_DOF = range(5)  # the columns of Tally.scalars
-
-
-class Proposal(NamedTuple):
-    """The moves, and how often each is tried.
-
-    A flip picks a group at the rate `tickets` gives it, or one in the pattern at its `extra_exit` rate.
-    A swap exchanges one group for any other, and a cluster swap for one of its close correlates.
-    A jump flips at once all the groups by which two known modes differ.
-    """
-
-    tickets: Any  # each group, repeated `entry` times
-    entry: Floats
-    extra_exit: Floats
-    swap_share: float
-    cluster_share: float
-    clusters: Ints  # one in each row, padded with NOBODY
-    cluster_weights: Floats
-    jumps: Ints  # one in each row, padded with NOBODY
-    rebuild_every: int  # steps between moves that factor afresh: jumps, moves of g and t, or neither
-    tally_every: int
-
-
-class Tally(NamedTuple):
-    """Sums over the states visited, in one row per batch."""
-
-    inclusion: Floats
-    coefs: Floats
-    background: Floats
-    scalars: Floats
 
 
 WALK = np.dtype(
@@ -81,13 +51,7 @@ class Chain(NamedTuple):
 
 @kernel
 def advance(
-    columns: Columns,
-    score: Score,
-    proposal: Proposal,
-    chain: Chain,
-    rng: np.random.Generator,
-    steps: int,
-    room: int,
+    columns: Columns, score: Score, proposal: Proposal, chain: Chain, rng: np.random.Generator, steps: int, room: int
 ) -> int:
     """Take up to `steps` steps and return how many. It stops early if the pattern outgrows `room` columns."""
     return _advance(columns, score, proposal, chain, rng, steps, room)
@@ -120,7 +84,7 @@ def _advance(
                 walk.best_score, walk.best_size = walk.score, state.size
                 for slot in range(state.size):
                     chain.best[slot] = factor.groups[slot]
-        leaving, entering, odds = _propose(proposal, chain, entry_total, exit_total, rng)
+        leaving, entering, odds = propose(proposal, factor, chain.held, entry_total, exit_total, rng)
         moved = False
         if odds > 0:
             threshold = walk.score + math.log((1 - rng.random()) / odds)
@@ -137,75 +101,13 @@ def _advance(
                 for r in range(state.rank):
                     chain.coefs[factor.columns[r]] = factor.work[r]
                 unsolved = False
-            _add_to_tally(columns, score, chain, walk.clock // walk.batch_length % len(chain.tally.scalars))
+            batch = walk.clock // walk.batch_length % len(chain.tally.scalars)
+            add_to_tally(columns, score, factor, chain.coefs, walk.score, chain.tally, batch)
         walk.clock += 1
         if not until_draw:
             until_draw = walk.draw_every
             record_draw(score, factor, walk.score, chain.draws, walk.clock // walk.draw_every - 1, rng)
     return steps
-
-
-@inlined
-def _propose(
-    proposal: Proposal, chain: Chain, entry_total: float, exit_total: float, rng: np.random.Generator
-) -> tuple[int, int, float]:
-    """A group to leave, one to enter, and the odds q(back)/q(forth). Odds of zero mean no move."""
-    entry, extra, groups = proposal.entry, proposal.extra_exit, chain.factor.groups
-    size, tickets, kind, u = chain.factor.state[0].size, len(proposal.tickets), rng.random(), rng.random()
-    if kind < proposal.cluster_share:
-        which = int(kind / proposal.cluster_share * len(proposal.clusters))
-        return _within_cluster(proposal.clusters[which], proposal.cluster_weights[which], chain.held, u, rng.random())
-    if kind < proposal.cluster_share + proposal.swap_share:
-        entering, total = int64(proposal.tickets[int(rng.random() * tickets)]), entry_total + exit_total
-        if size == 0 or chain.held[entering]:
-            return NOBODY, NOBODY, 0.0
-        leaving = _pick(groups, size, entry, 1.0, extra, u * total)
-        out, back = entry[leaving] + extra[leaving], entry[entering] + extra[entering]
-        return (
-            leaving,
-            entering,
-            back * entry[leaving] * total / (out * entry[entering] * (total - out + back)),
-        )
-    total = tickets + exit_total
-    u *= total
-    if u < tickets or size == 0:
-        group = int64(proposal.tickets[min(int(u), tickets - 1)])
-    else:
-        group = _pick(groups, size, entry, 0.0, extra, u - tickets)
-    ratio = (entry[group] + extra[group]) / entry[group]
-    if chain.held[group]:
-        return group, NOBODY, total / (ratio * (total - extra[group]))
-    return NOBODY, group, ratio * total / (total + extra[group])
-
-
-@inlined
-def _pick(groups: Ints, size: int, entry: Floats, entry_share: float, extra: Floats, level: float) -> int:
-    """The group of the pattern at which the running sum of rates passes `level`."""
-    for slot in range(size - 1):
-        level -= entry_share * entry[groups[slot]] + extra[groups[slot]]
-        if level < 0:
-            return groups[slot]
-    return groups[size - 1]
-
-
-@routine
-def _within_cluster(cluster: Ints, weights: Floats, held: Mask, u: float, v: float) -> tuple[int, int, float]:
-    """A held member, chosen uniformly, makes way for a free one, chosen by weight."""
-    n_held, free, length = 0, 0.0, 0
-    while length < len(cluster) and cluster[length] != NOBODY:
-        n_held += held[cluster[length]]
-        free += 0.0 if held[cluster[length]] else weights[length]
-        length += 1
-    if n_held == 0 or n_held == length:
-        return NOBODY, NOBODY, 0.0
-    turn, level, leaving, entering = int(u * n_held), v * free, 0, 0
-    for i in range(length):
-        if held[cluster[i]]:
-            leaving, turn = i if turn == 0 else leaving, turn - 1
-        elif level >= 0:
-            entering, level = i, level - weights[i]
-    odds = weights[leaving] * free / (weights[entering] * (free - weights[entering] + weights[leaving]))
-    return cluster[leaving], cluster[entering], odds
 
 
 @inlined
@@ -313,33 +215,3 @@ def _settle_trial(columns: Columns, score: Score, chain: Chain, threshold: float
     copy_columns(spare, factor, 0, spare.state[0].rank)
     chain.walk[0].score = value
     return True
-
-
-@inlined
-def _add_to_tally(columns: Columns, score: Score, chain: Chain, batch: int) -> None:
-    """Add the conditional expectations given the pattern, which vary less than draws would."""
-    factor, tally, state = chain.factor, chain.tally, chain.factor.state[0]
-    s, _, variance, _ = shrinkage(score, state.rank, residual(factor))
-    scalars = tally.scalars[batch]
-    scalars[COUNT] += 1
-    scalars[SCORE] += chain.walk[0].score
-    scalars[VARIANCE] += variance
-    scalars[RANK] += state.rank
-    for slot in range(state.size):
-        tally.inclusion[batch, factor.groups[slot]] += 1
-    for r in range(state.rank):
-        tally.coefs[batch, factor.columns[r]] += s * chain.coefs[factor.columns[r]]
-    t = score.variances.t[state.t]
-    if t > 0:  # E u = t · XᵀW(y − X_S β), whose Xᵀ is applied once, at the end
-        width, rest, dof = len(factor.weights), factor.scratch, 0.0
-        for i in range(width):
-            rest[i] = columns.dense_y[i]
-        for r in range(state.rank):
-            row, coef = columns.dense[factor.columns[r]], chain.coefs[factor.columns[r]]
-            for i in range(width):
-                rest[i] -= coef * row[i]
-        for i in range(width):
-            gain = t / (1 + t * columns.spectrum[i])
-            tally.background[batch, i] += gain * rest[i]
-            dof += gain * columns.spectrum[i]
-        scalars[BACKGROUND_DOF] += dof

@@ -5,8 +5,8 @@ from itertools import combinations
 import numpy as np
 from scipy.special import expit
 
-from sparsewise.patterns.chain import NOBODY, Proposal
 from sparsewise.patterns.greedy import Mode, residual_gains
+from sparsewise.patterns.moves import NOBODY, Proposal
 from sparsewise.patterns.scores import RIDGE, Score, log_weights
 from sparsewise.patterns.space import Space
 from sparsewise.runtime.arrays import Floats, Ints
@@ -32,13 +32,7 @@ def guess_inclusion(space: Space, score: Score, modes: list[Mode]) -> Floats:
     columns = space.columns_of(best.pool)
     rss, rank = 1 - best.coefs[0] @ space.columns.xty[columns], np.count_nonzero(best.coefs[0])
     values = np.empty(space.size)
-    log_weights(
-        score,
-        len(best.pattern) + 1,
-        rank + space.widths,
-        rss - residual_gains(space, [best])[:, 0, 0],
-        values,
-    )
+    log_weights(score, len(best.pattern) + 1, rank + space.widths, rss - residual_gains(space, [best])[:, 0, 0], values)
     guess = np.minimum(expit(values - best.score), 0.5) if np.isfinite(best.score) else np.full(space.size, 0.5)
     for mode in modes:
         guess[mode.pattern] = 0.6

@@ -8,12 +8,13 @@ import numpy as np
 from scipy.special import entr
 
 from sparsewise.patterns.averages import Average
-from sparsewise.patterns.chain import BACKGROUND_DOF, COUNT, RANK, SCORE, VARIANCE, Proposal, Tally
 from sparsewise.patterns.draws import draws_of, join_draws
 from sparsewise.patterns.greedy import NO_GROUPS, Mode
+from sparsewise.patterns.moves import Proposal
 from sparsewise.patterns.proposals import adapted_proposal, guess_inclusion, uniform_proposal
 from sparsewise.patterns.scores import Score
 from sparsewise.patterns.space import Columns, Space
+from sparsewise.patterns.tally import BACKGROUND_DOF, COUNT, RANK, SCORE, VARIANCE, Tally
 from sparsewise.patterns.walkers import Start, Walkers
 from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.running import Run
@@ -203,12 +204,7 @@ def _working(target: Target, means: Tally) -> tuple[Floats, ...]:
 
 
 def _average(
-    target: Target,
-    walkers: Walkers,
-    goal: Goal,
-    sampler: str,
-    finished: bool,
-    errors: Errors | None = None,
+    target: Target, walkers: Walkers, goal: Goal, sampler: str, finished: bool, errors: Errors | None = None
 ) -> Average:
     errors = errors or _errors(target, walkers)
     means = walkers.means((0, 1))

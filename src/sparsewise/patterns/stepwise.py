@@ -19,14 +19,7 @@ BEST, FARTHEST, CURRENT = range(3)  # the rows of `held` and of `coefs`
 
 @kernel
 def search_pool(
-    score: Score,
-    gram: Floats,
-    starts: Ints,
-    held: Mask,
-    coefs: Floats,
-    rungs: Mask,
-    patience: int,
-    swaps: bool,
+    score: Score, gram: Floats, starts: Ints, held: Mask, coefs: Floats, rungs: Mask, patience: int, swaps: bool
 ) -> float:
     """Climb from the pattern held[BEST], and return the best score with that pattern in its place.
 
@@ -74,11 +67,7 @@ def search_pool(
                 choice, value = _best_move(score, A, swept, current, starts, size, rank, direction, block)
                 if choice < 0 or (patience == 0 and value <= best and best > -np.inf):
                     break
-                size, rank, idle = (
-                    size + direction,
-                    rank + _toggle(A, swept, current, starts, choice),
-                    idle + 1,
-                )
+                size, rank, idle = (size + direction, rank + _toggle(A, swept, current, starts, choice), idle + 1)
                 if size < len(rungs) and A[m, m] < least[size]:
                     least[size] = A[m, m]
                     for g in range(groups):

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsewise.patterns.chain import COUNT, WALK, Chain, Proposal, Tally, advance
+from sparsewise.patterns.chain import WALK, Chain, advance
 from sparsewise.patterns.draws import Draws, join_draws, new_draws
 from sparsewise.patterns.factor import new_factor
+from sparsewise.patterns.moves import Proposal
 from sparsewise.patterns.scores import Score
 from sparsewise.patterns.space import Columns
+from sparsewise.patterns.tally import COUNT, Tally
 from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.running import Run
 
@@ -26,13 +28,7 @@ class Walker:
     """One chain with its random stream. It grows the chain's storage as the pattern grows."""
 
     def __init__(
-        self,
-        columns: Columns,
-        score: Score,
-        start: Start,
-        rng: np.random.Generator,
-        tally: Tally,
-        draws: Draws,
+        self, columns: Columns, score: Score, start: Start, rng: np.random.Generator, tally: Tally, draws: Draws
     ) -> None:
         self.columns, self.score, self.rng = columns, score, rng
         self.widths = np.diff(columns.starts)
@@ -112,21 +108,11 @@ class Walkers:
         run: Run,
     ) -> None:
         shape = (len(starts), batches)
-        sizes = (
-            len(columns.starts) - 1,
-            len(columns.xty),
-            len(columns.spectrum) * (len(score.variances.t) > 1),
-            5,
-        )
+        sizes = (len(columns.starts) - 1, len(columns.xty), len(columns.spectrum) * (len(score.variances.t) > 1), 5)
         self.tally = Tally(*(np.zeros((*shape, size)) for size in sizes))
         self.all = [
             Walker(
-                columns,
-                score,
-                start,
-                stream,
-                Tally(*(part[i] for part in self.tally)),
-                new_draws(draws, 1, with_coefs),
+                columns, score, start, stream, Tally(*(part[i] for part in self.tally)), new_draws(draws, 1, with_coefs)
             )
             for i, (start, stream) in enumerate(zip(starts, rng.spawn(len(starts)), strict=True))
         ]

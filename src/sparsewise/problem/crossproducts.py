@@ -14,14 +14,7 @@ from sparsewise.problem.encoding import Encoding
 from sparsewise.problem.factors import RowFactor, stack_factors
 from sparsewise.problem.hashing import hashed_folds, label_keys, row_keys
 from sparsewise.problem.moments import factor_of_moments, read_names, read_part
-from sparsewise.problem.sample import (
-    WEIGHT_KINDS,
-    Reduced,
-    Sample,
-    check_weights,
-    guess_weight_kind,
-    read_response,
-)
+from sparsewise.problem.sample import WEIGHT_KINDS, Reduced, Sample, check_weights, guess_weight_kind, read_response
 from sparsewise.runtime.arrays import Floats, Ints, Matrix
 from sparsewise.runtime.checks import check_choice, check_flag, check_number
 from sparsewise.runtime.words import counted

@@ -104,11 +104,7 @@ def reduce_splits(sample: Sample, splits: list[Split]) -> tuple[Sample, list[Spl
 
 
 def cross_validate(
-    sample: Sample,
-    terms: Terms,
-    splits: list[Split],
-    fit: Callable[[Problem], Any],
-    apply: Callable[..., Any],
+    sample: Sample, terms: Terms, splits: list[Split], fit: Callable[[Problem], Any], apply: Callable[..., Any]
 ) -> list[Floats]:
     """Each fold's test errors. `fit` gives working coefficients with one fit in each row, and `apply` maps.
 

@@ -1,11 +1,10 @@
 """Every way to aggregate five regressors, beside scikit-learn's stacking and the best single one."""
 
-import time
 import warnings
 
 import numpy as np
 import pandas as pd
-from harness import geometric_mean, header, main, row
+from harness import clocked, geometric_mean, header, main, row
 from problems import real
 from sklearn.ensemble import ExtraTreesRegressor, StackingRegressor
 from sklearn.linear_model import RidgeCV
@@ -28,12 +27,6 @@ CANDIDATES = [
     ("svr", make_pipeline(StandardScaler(), SVR())),
     ("neighbours", make_pipeline(StandardScaler(), KNeighborsRegressor())),
 ]
-
-
-def clocked(work, *arguments):
-    start = time.perf_counter()
-    result = work(*arguments)
-    return time.perf_counter() - start, result
 
 
 def one_fold(X, y, train, test, seed):

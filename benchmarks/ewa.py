@@ -10,6 +10,7 @@ import sparsewise as sw
 
 GOAL, SECONDS_PER_TRY = 0.01, 3.0
 STEP_SIZES = (1, 0.3, 0.1, 0.03, 0.01)  # over the gradient's Lipschitz constant
+LANGEVINS = {"usual step": (False, (1,)), "best step": (False, STEP_SIZES), "proximal, best step": (True, STEP_SIZES)}
 AS_GIVEN = {"fit_intercept": False, "standardize": False}
 
 
@@ -50,9 +51,10 @@ def ours(data, tau=None):
 
 
 def langevin(seed):
-    """Each NumPy sampler starts from zero, gets its best step with hindsight, and stops as soon as it is right.
+    """Each NumPy sampler starts from zero, and is stopped as soon as it is right.
 
-    The plain one follows the subgradient. The proximal one is shown too, since it is far stronger.
+    The usual step is one over the Lipschitz constant. Far stronger peers get their best step with hindsight, and
+    a proximal map in place of the subgradient.
     """
     columns = ("The Lasso's distance", "Our seconds", "Our error", "Langevin", "Its seconds", "Its least error")
     header("Seconds to 1% error in β̂, with α and σ given", "Problem", *columns, "Speed-up")
@@ -64,8 +66,8 @@ def langevin(seed):
     for name, data, tau in [*cases, ("A, τ = σ²/10", problems["A"], problems["A"].sigma ** 2 / 10)]:
         lasso, exact, seconds, error = ours(data, tau)
         target = (data, 2 * len(data.y) * lasso.alpha_, exact.tau_, np.zeros_like(lasso.coef_))
-        for kind in ("plain", "proximal"):
-            tries = (plain_langevin(*target, share, kind == "proximal", exact.coef_, rng) for share in STEP_SIZES)
+        for kind, (proximal, shares) in LANGEVINS.items():
+            tries = (plain_langevin(*target, share, proximal, exact.coef_, rng) for share in shares)
             theirs, least = min(tries)
             bound, theirs = ("", theirs) if np.isfinite(theirs) else ("more than ", SECONDS_PER_TRY)
             figures = (f"{bound}{theirs:.3g}", least, bound + against(theirs / seconds, 100))

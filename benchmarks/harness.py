@@ -20,13 +20,18 @@ OUTSIDE = Path(__file__).parent / "outside"
 ONE_THREAD = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
+def clocked(work, *arguments):
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
 def timed(work):
     """The least of up to five timings within two seconds, as the outside peers take theirs, and the result."""
     times = []
     while len(times) < 5 and sum(times) < 2:
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
+        seconds, result = clocked(work)
+        times.append(seconds)
     return min(times), result
 
 
@@ -38,8 +43,8 @@ def peak_megabytes(work):
     return peak / 1e6
 
 
-def outside(peer, task, X, y, alphas=()):
-    """Seconds and answer from "adelie" or "R", or (NaN, None) if that peer is not installed."""
+def outside(peer, task, X, y, alphas=(), limit=None):
+    """Seconds and answer from "adelie" or "R", or (NaN, None) if that peer is not installed or passes the limit."""
     program = shutil.which(
         os.environ.get("ADELIE_PYTHON", "") if peer == "adelie" else os.environ.get("RSCRIPT", "Rscript")
     )
@@ -60,7 +65,10 @@ def outside(peer, task, X, y, alphas=()):
             if peer == "adelie"
             else [OUTSIDE / "peers.R", name, task, str(n), str(p)]
         )
-        subprocess.run([program, *script], check=True, env=ONE_THREAD, stdout=subprocess.DEVNULL)
+        try:
+            subprocess.run([program, *script], check=True, env=ONE_THREAD, stdout=subprocess.DEVNULL, timeout=limit)
+        except subprocess.TimeoutExpired:
+            return np.nan, None
         output = np.fromfile(folder / "out")
     return output[0], output[1:]
 

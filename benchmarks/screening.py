@@ -23,15 +23,7 @@ def measure_outside(peer, data):
 
 
 def speed(seed):
-    header(
-        "Default fits: mean seconds and error",
-        "Problem",
-        "Method",
-        "Seconds",
-        "Error",
-        "Speed-up",
-        "Error ratio",
-    )
+    header("Default fits: mean seconds and error", "Problem", "Method", "Seconds", "Error", "Speed-up", "Error ratio")
     for name, runs in zip(SPARSE_PROBLEMS, (8, 6, 3, 2), strict=True):
         problems = [sparse_problem(name, seed + run) for run in range(runs)]
         lassos = {
@@ -40,22 +32,12 @@ def speed(seed):
             "cv.glmnet": np.mean([measure_outside("R", data) for data in problems], axis=0),
         }
         fastest, least_error = np.nanmin(list(lassos.values()), axis=0)
-        for method, figures in {
-            **lassos,
-            "abess": np.mean([measure(Abess(), d) for d in problems], axis=0),
-        }.items():
+        for method, figures in {**lassos, "abess": np.mean([measure(Abess(), d) for d in problems], axis=0)}.items():
             row(name, method, *figures, "", "")
         for model, goals in ((sw.ExponentialScreening(), (2, 4)), (sw.SparseRegressor(), (1, 2))):
             seconds, error = np.mean([measure(model, data) for data in problems], axis=0)
             ratio = against(error / least_error, at_most=0.333) if goals[0] == 2 else error / least_error
-            row(
-                name,
-                type(model).__name__,
-                seconds,
-                error,
-                against(fastest / seconds, goals[name in "CD"]),
-                ratio,
-            )
+            row(name, type(model).__name__, seconds, error, against(fastest / seconds, goals[name in "CD"]), ratio)
 
 
 def accuracy(seed):
@@ -110,14 +92,7 @@ def chain(seed):
         ours = np.mean([measure(model.set_params(random_state=s), exact) for s in range(1, 9)], axis=0)
         runs = [timed(lambda d=data, r=rng: plain_chain(d.X, d.y, d.sigma, 70_000, r)) for _ in range(3)]
         seconds, error = np.mean([(seconds, exact.error(coef)) for seconds, coef in runs], axis=0)
-        row(
-            name,
-            ours[0],
-            ours[1] ** 0.5,
-            seconds,
-            error**0.5,
-            against(seconds * error / ours[1] / ours[0], 100),
-        )
+        row(name, ours[0], ours[1] ** 0.5, seconds, error**0.5, against(seconds * error / ours[1] / ours[0], 100))
 
 
 def resources(seed):

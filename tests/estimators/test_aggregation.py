@@ -220,3 +220,15 @@ def test_many_rows_of_any_kind_get_the_same_folds(convert):
     model = sw.Aggregator([("light", Ridge(1.0, tol=1e-12)), ("heavy", Ridge(2000.0, tol=1e-12))], method="exponential")
     expected = model.fit(X, y).predict(X)
     np.testing.assert_allclose(model.fit(convert(X), y).predict(convert(X)), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("method", ["select", "exponential", "q", "simplex", "l1", "sparse-l1"])
+def test_many_rows_give_the_same_weights_through_their_factor(monkeypatch, method, fit_intercept):
+    rng = np.random.default_rng(0)
+    y = 5 + rng.normal(size=700)
+    P, weights = y[:, None] + rng.normal(0.1, 1, size=(700, 6)), rng.random(700)
+    options = {"size": 2, "sigma": 3.0, "sample_weight": weights, "fit_intercept": fit_intercept}
+    reduced = sw.aggregate(P, y, method, **options)
+    monkeypatch.setattr("sparsewise.estimators.aggregation.is_tall", lambda sample: False)
+    np.testing.assert_allclose(reduced.weights, sw.aggregate(P, y, method, **options).weights, atol=1e-9)

@@ -19,10 +19,13 @@ from sparsewise.patterns.averaging import estimate_noise
 from sparsewise.patterns.refit import least_squares
 from sparsewise.patterns.selection import select_size
 from sparsewise.patterns.space import Space
+from sparsewise.problem.encoding import Encoding
+from sparsewise.problem.factors import factor_of, is_tall
+from sparsewise.problem.hashing import first_copies
 from sparsewise.problem.prepare import Terms, prepare
-from sparsewise.problem.sample import Sample, read_sample
+from sparsewise.problem.sample import Sample, Stacked, read_sample
 from sparsewise.report.summary import Summary, number
-from sparsewise.runtime.arrays import Floats
+from sparsewise.runtime.arrays import Floats, Ints
 from sparsewise.runtime.checks import check_choice, check_flag, check_number
 from sparsewise.runtime.running import Run
 from sparsewise.runtime.words import counted
@@ -158,15 +161,15 @@ def aggregate(
     screening._check_parameters()
     X, names = _read_predictions(predictions)
     sample = read_sample(X, y, sample_weight, weight_kind)
-    errors = sample.weights @ (X - sample.y[:, None]) ** 2 / sample.total_weight
+    errors = _mean_squared_errors(sample)
     if method == "screening":
-        fit = screening.fit(X, sample.y, sample_weight)
+        fit = screening.fit(Stacked(sample))
         converged = fit.diagnostics_.converged
         return Aggregate(fit.coef_, fit.intercept_, method, names, errors, sample.n, fit.sigma_, converged)
 
     # Exponential weights count every candidate. In the other methods, copies would tie.
-    kept = list(range(len(errors))) if method == "exponential" else _first_copies(X[sample.rows])
-    distinct = read_sample(X[:, kept], sample.y, sample_weight, weight_kind)
+    kept = np.arange(len(errors)) if method == "exponential" else _distinct_columns(sample)
+    distinct = sample if len(kept) == len(errors) else read_sample(X[:, kept], sample.y, sample_weight, weight_kind)
     weights, rng, centred = np.zeros(len(errors)), as_generator(random_state), screening.fit_intercept
     with Run(max_time, n_jobs, progress) as run:
         sigma = (sigma or _noise(distinct, rng, run)) if method == "exponential" else None
@@ -207,10 +210,18 @@ def _read_predictions(predictions: Any) -> tuple[Floats, tuple[str, ...] | None]
     return values, names
 
 
-def _first_copies(X: Floats) -> list[int]:
-    """The positions of the columns that equal no earlier one. Adding 0.0 makes −0.0 the same bytes as 0.0."""
-    firsts: dict[bytes, int] = {}
-    return [j for j, column in enumerate(X.T) if firsts.setdefault((column + 0.0).tobytes(), j) == j]
+def _mean_squared_errors(sample: Sample) -> Floats:
+    """Of each candidate, from a few rows at a time so that X is never copied."""
+    height = max(2**16 // sample.X.shape[1], 1)
+    blocks = (slice(top, top + height) for top in range(0, len(sample.y), height))
+    squares = sum(sample.weights[at] @ (sample.X[at] - sample.y[at, None]) ** 2 for at in blocks)
+    return np.asarray(squares) / sample.total_weight
+
+
+def _distinct_columns(sample: Sample) -> Ints:
+    """The positions of the columns that equal no earlier one on the rows with weight."""
+    columns = (sample.X if sample.weights.all() else sample.X[sample.rows]).T
+    return np.unique(first_copies(Encoding(columns.shape[1]), columns, np.zeros(len(columns))))
 
 
 def _space(sample: Sample, centred: bool) -> Space:
@@ -242,10 +253,15 @@ def _least_squares(
 
 def _weighted_rows(sample: Sample, centred: bool) -> tuple[Floats, Floats]:
     """An X and a y whose plain sums of squares are the sample's weighted ones."""
-    both = np.column_stack([sample.X, sample.y])
-    if centred:
-        both -= np.average(both, axis=0, weights=sample.weights)
-    both *= np.sqrt(sample.weights * (sample.n / sample.total_weight))[:, None]
+    if is_tall(sample):
+        factor = factor_of(sample)
+        both = np.vstack([factor.R, np.sqrt(factor.weight) * factor.mean * (not centred)])
+    else:
+        both = np.column_stack([sample.X, sample.y])
+        if centred:
+            both -= np.average(both, axis=0, weights=sample.weights)
+        both *= np.sqrt(sample.weights)[:, None]
+    both *= np.sqrt(sample.n / sample.total_weight)
     return both[:, :-1], both[:, -1]
 
 

@@ -10,7 +10,6 @@ import sparsewise as sw
 
 GOAL, SECONDS_PER_TRY = 0.01, 3.0
 STEP_SIZES = (1, 0.3, 0.1, 0.03, 0.01)  # over the gradient's Lipschitz constant
-LANGEVINS = {"usual step": (False, (1,)), "best step": (False, STEP_SIZES), "proximal, best step": (True, STEP_SIZES)}
 AS_GIVEN = {"fit_intercept": False, "standardize": False}
 
 
@@ -66,9 +65,11 @@ def langevin(seed):
     for name, data, tau in [*cases, ("A, τ = σ²/10", problems["A"], problems["A"].sigma ** 2 / 10)]:
         lasso, exact, seconds, error = ours(data, tau)
         target = (data, 2 * len(data.y) * lasso.alpha_, exact.tau_, np.zeros_like(lasso.coef_))
-        for kind, (proximal, shares) in LANGEVINS.items():
-            tries = (plain_langevin(*target, share, proximal, exact.coef_, rng) for share in shares)
-            theirs, least = min(tries)
+        plain, proximal = (
+            [plain_langevin(*target, share, kind, exact.coef_, rng) for share in STEP_SIZES] for kind in (False, True)
+        )
+        peers = {"usual step": plain[0], "best step": min(plain), "proximal, best step": min(proximal)}
+        for kind, (theirs, least) in peers.items():
             bound, theirs = ("", theirs) if np.isfinite(theirs) else ("more than ", SECONDS_PER_TRY)
             figures = (f"{bound}{theirs:.3g}", least, bound + against(theirs / seconds, 100))
             row(name, distance(lasso.coef_, exact.coef_), seconds, error, kind, *figures)

@@ -7,8 +7,9 @@ from sparsewise.cli.methods import make_model, name_columns
 from sparsewise.cli.paths import check_outputs
 from sparsewise.cli.results import model_json, save_model, top_models_text, write_report
 from sparsewise.cli.shell_terms import in_shell_terms
-from sparsewise.cli.study import cross_validates, open_data, open_study
+from sparsewise.cli.study import open_data, open_study
 from sparsewise.cli.terminal import show, show_json, tell
+from sparsewise.estimators.base import cross_validates
 from sparsewise.report.summary import Summary
 
 REPORT_FOLDS = 5

@@ -5,7 +5,8 @@ from typing import Any
 
 import sparsewise
 from sparsewise.cli.shell_terms import PARAMETER_OF
-from sparsewise.cli.study import cross_validates, name_list
+from sparsewise.cli.study import name_list
+from sparsewise.estimators.base import cross_validates
 from sparsewise.io import Recipe
 from sparsewise.io.models_schema import METHODS
 

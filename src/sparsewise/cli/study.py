@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sparsewise.estimators.base import cross_validates
 from sparsewise.io import Batch, Recipe, Table, learn_recipe, open_table
 from sparsewise.io.names import find, tidy
 from sparsewise.io.reduced_folds import too_few_folds
@@ -54,11 +55,6 @@ class Study:
         if cross_validates(model) and len(products.factors) < 2:
             raise too_few_folds(self.table, self.fold_column)
         return model.fit(products)
-
-
-def cross_validates(model: Any) -> bool:
-    """Whether the model's own fit makes folds."""
-    return "cv" in (getattr(model, "alpha", None), getattr(model, "criterion", None))
 
 
 def fit_batch(model: Any, batch: Batch, fold_groups: np.ndarray | None) -> Any:

@@ -22,6 +22,7 @@ def check_all(task: Task, at: Iterate, penalty: float) -> int:
     for slot in range(suspects):
         j, bound = at.near[slot], penalty * task.weights[at.near[slot]]
         prefetch_screened(task, at, slot, suspects)
+        # Only the last near list, whose doubts are infinite, can hold an active column.
         active = at.doubts[j] == np.inf and (at.coefs[j] != 0 or at.signs[j] != 0)
         value = renew_correlation(task, at, j, -np.inf if active else bound, length)
         if active or pull_of(task, value) > _NEAR * bound:

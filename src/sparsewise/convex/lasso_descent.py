@@ -12,7 +12,7 @@ _OVERRELAXATION = 1.2
 
 
 @routine
-def extrapolate(task: Task, at: Iterate, first: float, second: float, penalty: float) -> None:
+def extrapolate(at: Iterate, first: float, second: float, penalty: float) -> None:
     """Between changes of the active set the solution is linear in λ, so start from that line."""
     ratio = min((second - penalty) / (first - second), 1.5) if first > second else 0.0
     for j in range(len(at.coefs)):

@@ -39,7 +39,7 @@ def follow(task: Task, factor: Factor, at: Iterate, penalties: Floats, out: Solu
             budget -= 20.0 * factor.state[0].rank * (factor.state[0].rank + per_column)
         if progress.descending:
             if progress.passes == 0 and progress.done > 1:
-                extrapolate(task, at, penalties[progress.done - 2], penalties[progress.done - 1], penalty)
+                extrapolate(at, penalties[progress.done - 2], penalties[progress.done - 1], penalty)
             budget -= descend(task, at, penalty) * (per_column + 5)
         entering = check_all(task, at, penalty)
         gap = duality_gap(task, at, penalty)

@@ -45,7 +45,7 @@ class Iterate(NamedTuple):
     suspect: Mask  # whether a pass has to read the column
     scratch: Residual
     solved: Floats  # R⁻ᵀX_Aᵀ times each entering column, one in each row
-    places: Ints
+    places: Ints  # for each column that has just entered, its row in `solved`
 
 
 @inlined

@@ -79,7 +79,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
         self._check_parameters()
         rng = as_generator(self.random_state)
         with Run(self.max_time, self.n_jobs, self.progress) as run:
-            sample, terms = self._read(X, y, sample_weight, fold_groups, self._folds(), seed_of(rng))
+            folds = getattr(self, "cv", 1) if cross_validates(self) else 1
+            sample, terms = self._read(X, y, sample_weight, fold_groups, folds, seed_of(rng))
             # Solving on a copy leaves an earlier fit whole if this one fails or is interrupted.
             fitted = copy.copy(self)
             _forget_fit(fitted)
@@ -98,10 +99,6 @@ class LinearModel(RegressorMixin, BaseEstimator):
             X, y, sample_weight = reduce_partitions(X, y, sample_weight, fold_groups, folds, seed), None, None
         sample = read_sample(X, y, sample_weight, self.weight_kind)
         return sample, Terms.read(sample.encoding, self.fit_intercept, self.include, getattr(self, "groups", None))
-
-    def _folds(self) -> Any:
-        """`cv` if this fit cross-validates, and otherwise 1."""
-        return 1
 
     def _check_parameters(self) -> None:
         check_flag("fit_intercept", self.fit_intercept)
@@ -197,6 +194,11 @@ class CrossValidatedModel(LinearModel):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_folds("cv", self.cv)
+
+
+def cross_validates(model: LinearModel) -> bool:
+    """Whether the model's own fit makes folds."""
+    return "cv" in (getattr(model, "alpha", None), getattr(model, "criterion", None))
 
 
 def as_generator(random_state: Any) -> np.random.Generator:

@@ -115,9 +115,6 @@ class PenalisedModel(CrossValidatedModel):
         check_number("sigma", self.sigma, above=0, optional=True)
         check_number("delta", self.delta, above=1)
 
-    def _folds(self) -> Any:
-        return self.cv if self.alpha == "cv" else 1
-
     def _theory_level(self, problem: Problem) -> float:
         """The talks' α over σ/√n, on columns of unit variance."""
         p = max(problem.p, 1)

@@ -141,9 +141,6 @@ class BestSubset(CrossValidatedModel):
             raise ValueError(f"candidates must be a list of at least one subset; got {self.candidates!r}.")
         log_prior(self.prior, 0)
 
-    def _folds(self) -> Any:
-        return self.cv if self.criterion == "cv" and self.size is None else 1
-
     def _solve(self, sample: Sample, terms: Terms, fold_groups: Any, rng: np.random.Generator, run: Run) -> None:
         if self.size is not None and self.size > terms.n_candidates:
             raise ValueError(

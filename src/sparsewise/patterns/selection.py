@@ -133,18 +133,7 @@ def _search(
         return Proof(space, columns, margin, leaders, size, run)
 
     if within_reach:
-        whole, proven_up_to = proof_up_to(max_size).attempt(), 0
-        if not whole.complete and not run.expired:
-            offer(look_around(True))  # better leaders prune more
-            # A search of small sizes alone prunes far harder, so a table has those proven whatever follows.
-            while isinstance(leaders, BestOfEachSize) and proven_up_to < max_size - 1 and not run.expired:
-                if not proof_up_to(proven_up_to + 1).attempt().complete:
-                    break
-                proven_up_to += 1
-            whole.pursue(np.random.default_rng(0))
-        lower = whole.lower_bounds()
-        lower[: proven_up_to + 1] = np.inf
-        return lower
+        return _pursue(proof_up_to(max_size), proof_up_to, lambda: offer(look_around(True)))
     enumerable = _enumerable_size(space, leaders, max_size)
     lower[: enumerable + 1] = proof_up_to(enumerable).attempt(8 * BRIEF_ATTEMPT).lower_bounds()
     if enumerable == max_size or p >= space.problem.dof:
@@ -152,6 +141,21 @@ def _search(
     if p > MAX_BOUNDED_COLUMNS:  # no pattern fits better than all the columns do
         return np.maximum(lower, columns[-1, -1] ** 2 * (1 - 1e-6))
     return np.maximum(lower, proof_up_to(max_size).attempt().lower_bounds())
+
+
+def _pursue(whole: Proof, proof_up_to: Callable[[int], Proof], improve_leaders: Callable[[], None]) -> Floats:
+    """A brief attempt at the whole proof, and if that falls short, what helps before a long one."""
+    if whole.attempt().complete or whole.run.expired:
+        return whole.lower_bounds()
+    improve_leaders()  # better leaders prune more
+    # A search of small sizes alone prunes far harder, so a table has those proven whatever follows.
+    proven_up_to, last = 0, whole.max_size - 1 if isinstance(whole.leaders, BestOfEachSize) else 0
+    while proven_up_to < last and not whole.run.expired and proof_up_to(proven_up_to + 1).attempt().complete:
+        proven_up_to += 1
+    whole.pursue(np.random.default_rng(0))
+    lower = whole.lower_bounds()
+    lower[: proven_up_to + 1] = np.inf
+    return lower
 
 
 def _inherited_rounding(columns: Floats) -> float:
